@@ -1,0 +1,34 @@
+import type { Held } from '../model/held.ts';
+import type { Step } from '../model/step.ts';
+import type { ReadContext } from '../sources/source.ts';
+
+export type ActionContext = Pick<ReadContext, 'api' | 'host' | 'signal' | 'now'>;
+
+export interface Measurement {
+  freed: Held;
+  /** What is still held, and by whom. */
+  remains?: string;
+}
+
+/** The world is no longer as the rule saw it. Nothing was changed. */
+export interface Refusal {
+  refused: string;
+}
+
+export interface Performed {
+  /**
+   * The second reading. It is taken after the rest of the batch, and may wait for what is still going away
+   * until `settleBy`, in epoch milliseconds.
+   */
+  measure: (settleBy: number) => Promise<Measurement>;
+}
+
+export interface Prepared {
+  /** Written to the journal before the change: the whole body of an API object that is about to go. */
+  record?: unknown;
+  /** Makes the change, or throws. A precondition that the server turns down is a refusal. */
+  perform: () => Promise<Performed | Refusal>;
+}
+
+/** Reads again whatever the step's decision rested on, and changes nothing. If it throws, the step has failed. */
+export type Action<Kind extends Step> = (step: Kind, context: ActionContext) => Promise<Prepared | Refusal>;

@@ -1,0 +1,77 @@
+import type { Held } from './held.ts';
+import type { Step } from './step.ts';
+
+export const SEVERITIES = ['info', 'warning', 'critical'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+export const RISKS = ['safe', 'disruptive', 'manual'] as const;
+export type Risk = (typeof RISKS)[number];
+
+export interface Subject {
+  kind: string;
+  namespace?: string;
+  /** The UID stands in when the name has gone with the object. */
+  name: string;
+  uid?: string;
+  path?: string;
+}
+
+export interface Remedy {
+  /** What the steps of the lowest risk do, or with no steps what a person should do: "deletes 211 Jobs". */
+  summary: string;
+  /** In order. A failed one stops those after it. */
+  steps: Step[];
+  /** What the disruptive steps do besides, when there are safe ones too. */
+  further?: string;
+  /** For a person to type. Build them with `shellCommand`, so that names from the cluster stay text. */
+  commands?: string[];
+}
+
+/** What a rule reports. One cause is one leak. */
+export interface Leak {
+  severity: Severity;
+  node?: string;
+  subject: Subject;
+  /** The subject's labels, for `-l`. */
+  labels?: Record<string, string>;
+  /** What is wrong and what it costs. */
+  summary: string;
+  cause: string;
+  evidence: string[];
+  held: Held;
+  /** Which limit it runs into, and when: "pod slots run out in about 1h 50m". */
+  outlook?: string;
+  remedy: Remedy;
+  prevention: string;
+}
+
+export interface Finding extends Leak {
+  /** The same leak has the same id in every run: it comes from the rule, the node and the subject. */
+  id: string;
+  rule: string;
+}
+
+export interface Limit {
+  name: string;
+  node?: string;
+  namespace?: string;
+  used: number;
+  limit: number;
+  /** RFC 3339. */
+  exhaustedAt?: string;
+}
+
+/** Something that a rule looked at and left alone. A saved plan that names it is skipped with this reason. */
+export interface Spared {
+  identity: string;
+  reason: string;
+}
+
+export function riskOf({ steps }: Remedy): Risk {
+  if (steps.length === 0) return 'manual';
+  return steps.some((step) => step.risk === 'safe') ? 'safe' : 'disruptive';
+}
+
+export function isAtLeast(severity: Severity, floor: Severity): boolean {
+  return SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf(floor);
+}

@@ -1,0 +1,38 @@
+/** Names one API object for good: a name can be reused, a UID cannot. */
+export interface ObjectRef {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+  uid: string;
+}
+
+export interface Owner {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+/** What is kept of every API object's metadata. Times, here and in the whole snapshot, are epoch milliseconds. */
+export interface Meta {
+  namespace?: string;
+  name: string;
+  uid: string;
+  createdAt: number;
+  deletedAt?: number;
+  labels?: Record<string, string>;
+  /** The owner that controls it. */
+  controller?: Owner;
+  /** The value of its keep annotation. */
+  keep?: string;
+}
+
+export function refOf(apiVersion: string, kind: string, { namespace, name, uid }: Meta): ObjectRef {
+  return { apiVersion, kind, namespace, name, uid };
+}
+
+/** "CronJob default/hello" */
+export function describeObject(object: { kind: string; namespace?: string; name: string }): string {
+  return `${object.kind} ${object.namespace === undefined ? '' : `${object.namespace}/`}${object.name}`;
+}

@@ -1,0 +1,25 @@
+import type { Held } from './held.ts';
+import type { ActionName } from './step.ts';
+
+/** A step as it was reviewed. It is only a name: what runs is what the rule proposes when it is asked again. */
+export interface Intent {
+  finding: string;
+  rule: string;
+  /** The subject's, which is all that has to be read again. */
+  namespace?: string;
+  action: ActionName;
+  risk: 'safe' | 'disruptive';
+  target: string;
+  identity: string;
+  detail?: string;
+}
+
+export interface Outcome extends Intent {
+  outcome: 'planned' | 'done' | 'skipped' | 'failed';
+  /** Why it was skipped or failed. */
+  reason?: string;
+  /** From a second reading. */
+  freed?: Held;
+  /** What the second reading found still held, and by whom. */
+  remains?: string;
+}

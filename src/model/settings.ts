@@ -1,0 +1,38 @@
+import type { Severity } from './finding.ts';
+
+/** Matches a finding's subject. Each field is a pattern in which `*` stands for any text; all that are given must match. */
+export interface Exclusion {
+  kind?: string;
+  namespace?: string;
+  name?: string;
+  node?: string;
+}
+
+export interface RuleSettings {
+  enabled?: boolean;
+  minAgeMs?: number;
+  /** In bytes and milliseconds, where they have a unit. */
+  thresholds?: Record<string, number>;
+  exclude?: Exclusion[];
+}
+
+/** The config file and the flags, merged. */
+export interface Settings {
+  minAgeMs: number;
+  failOn: Severity;
+  /** Unset: the command's own default. */
+  maxActions?: number;
+  actionsPerSecond: number;
+  /** Unset: the usual places. */
+  journalFolder?: string;
+  exclude: Exclusion[];
+  rules: Record<string, RuleSettings>;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  minAgeMs: 10 * 60_000,
+  failOn: 'warning',
+  actionsPerSecond: 20,
+  exclude: [],
+  rules: {},
+};

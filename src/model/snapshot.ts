@@ -1,0 +1,31 @@
+import type { ClusterParts } from './cluster.ts';
+import type { NodeParts } from './node.ts';
+
+export type Parts = ClusterParts & NodeParts;
+export type SourceName = keyof Parts;
+export type Scope = 'cluster' | 'node';
+
+export interface SourceStatus {
+  name: string;
+  /** `absent`: known not to be there. `failed`: unknown. */
+  status: 'ok' | 'absent' | 'failed';
+  detail?: string;
+}
+
+/** Where a snapshot was taken. */
+export interface Origin {
+  scopes: Scope[];
+  context?: string;
+  server?: string;
+  /** Set when only one namespace was read. */
+  namespace?: string;
+}
+
+/** All that the rules see: plain data, with a part for each source that answered. */
+export interface Snapshot {
+  /** The rules' only clock. */
+  takenAt: number;
+  origin: Origin;
+  sources: SourceStatus[];
+  parts: Partial<Parts>;
+}

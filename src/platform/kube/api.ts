@@ -1,0 +1,49 @@
+export interface RequestOptions {
+  signal?: AbortSignal;
+}
+
+export interface ListOptions extends RequestOptions {
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Read the current state, in pages. Otherwise the server's cache answers, which is much cheaper and may lag. */
+  consistent?: boolean;
+  metadataOnly?: boolean;
+}
+
+/** The server's own refusal. A connection that failed is a plain Error. */
+export class ApiError extends Error {
+  readonly status: number;
+  /** The `reason` of each of the Status's causes, such as `DisruptionBudget`. */
+  readonly causes: string[];
+
+  constructor(message: string, status: number, causes: string[] = []) {
+    super(message);
+    this.status = status;
+    this.causes = causes;
+  }
+}
+
+export interface KubeApi {
+  /** The kubeconfig's context; unset with in-cluster credentials. */
+  readonly context: string | undefined;
+  readonly server: string;
+
+  /** Undefined only when the API server itself says that there is no such object. */
+  get<Body>(path: string, options?: RequestOptions & { metadataOnly?: boolean }): Promise<Body | undefined>;
+
+  /** Streams a whole list through `trim`, and keeps what is not undefined. A list that is cut short throws. */
+  list<Item, Kept>(path: string, options: ListOptions, trim: (item: Item) => Kept | undefined): Promise<Kept[]>;
+
+  /** Streams a whole list into a tally. `start` is called again whenever the list has to be read from its beginning. */
+  fold<Item, Tally>(
+    path: string,
+    options: ListOptions,
+    start: () => Tally,
+    add: (tally: Tally, item: Item) => void,
+  ): Promise<Tally>;
+
+  /** For the executor alone. `PATCH` sends a JSON merge patch. */
+  send<Body>(method: 'DELETE' | 'POST' | 'PATCH', path: string, body: unknown, options?: RequestOptions): Promise<Body>;
+
+  close(): Promise<void>;
+}

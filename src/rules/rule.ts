@@ -1,0 +1,51 @@
+import type { Leak, Limit, Spared } from '../model/finding.ts';
+import type { Origin, Parts, Scope, SourceName } from '../model/snapshot.ts';
+
+export interface Threshold {
+  /** In bytes or milliseconds, where it has a unit. The config file takes `64Mi` and `10m`. */
+  default: number;
+  unit: 'count' | 'percent' | 'bytes' | 'duration';
+  description: string;
+}
+
+export interface RuleInput<Needs extends SourceName, Wants extends SourceName, Thresholds extends string> {
+  parts: Pick<Parts, Needs> & Partial<Pick<Parts, Wants>>;
+  origin: Origin;
+  now: number;
+  minAgeMs: number;
+  thresholds: Record<Thresholds, number>;
+}
+
+export interface RuleResult {
+  leaks: Leak[];
+  limits?: Limit[];
+  spared?: Spared[];
+}
+
+/** A pure function from evidence to leaks. It has no client and no clock. */
+export interface Rule<
+  Needs extends SourceName = SourceName,
+  Wants extends SourceName = SourceName,
+  Thresholds extends string = string,
+> {
+  /** Also names its source file, its test and its page. */
+  id: string;
+  /** One line, for `bilge explain`. */
+  title: string;
+  scope: Scope;
+  /** Without these it does not run. */
+  needs: readonly Needs[];
+  /** Without these it runs, and the report says what it lacked. */
+  wants: readonly Wants[];
+  thresholds: Record<Thresholds, Threshold>;
+  find(input: RuleInput<Needs, Wants, Thresholds>): RuleResult;
+}
+
+/** Types `find`'s input by what the rule declares. */
+export function defineRule<
+  Needs extends SourceName,
+  Wants extends SourceName = never,
+  Thresholds extends string = never,
+>(rule: Rule<Needs, Wants, Thresholds>): Rule {
+  return rule;
+}
