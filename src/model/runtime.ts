@@ -1,0 +1,20 @@
+/** A pod's sandbox, as the container runtime records it. */
+export interface Sandbox {
+  id: string;
+  podUid: string;
+  namespace: string;
+  name: string;
+  ready: boolean;
+  createdAt: number;
+}
+
+export interface RuntimeContainer {
+  id: string;
+  sandboxId: string;
+  /** Empty for a container that no kubelet made. */
+  podUid: string;
+  name: string;
+  /** One that is `unknown` may be running. */
+  state: 'created' | 'running' | 'exited' | 'unknown';
+  createdAt: number;
+}
