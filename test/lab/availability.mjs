@@ -1,0 +1,16 @@
+import { execFile } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+export const labProgram = fileURLToPath(new URL('lab', import.meta.url));
+
+/** Why the lab cannot run on this machine, or undefined if it can. */
+export async function labObstacle() {
+  if (process.platform !== 'linux') return 'it needs Linux';
+  try {
+    await promisify(execFile)(labProgram, ['check']);
+    return undefined;
+  } catch (error) {
+    return error.stderr?.replace(/^lab: /, '').trim() || error.message;
+  }
+}

@@ -1,0 +1,25 @@
+import { defineConfig } from 'vitest/config';
+
+const markdownAsText = {
+  name: 'markdown-as-text',
+  transform: (text, id) => (id.endsWith('.md') ? { code: `export default ${JSON.stringify(text)};`, map: null } : null),
+};
+
+const minute = 60_000;
+const project = (name, include, timeout) => ({
+  extends: true,
+  test: { name, include, testTimeout: timeout, hookTimeout: timeout },
+});
+
+export default defineConfig({
+  plugins: [markdownAsText],
+  test: {
+    // A lab mostly waits for the kubelet, so two fit on two cores.
+    maxWorkers: 2,
+    projects: [
+      project('unit', ['test/{unit,rules}/**/*.test.ts'], minute / 2),
+      project('e2e', ['test/e2e/**/*.test.ts'], 5 * minute),
+      project('package', ['test/package/**/*.test.ts'], 10 * minute),
+    ],
+  },
+});
