@@ -1,0 +1,36 @@
+import type { Writable } from 'node:stream';
+import yoctoSpinner from 'yocto-spinner';
+import { plainText } from './plain-text.ts';
+
+export interface Progress {
+  update(text: string): void;
+  /** Erases the line, for good: a late update from abandoned work is ignored. */
+  stop(): void;
+}
+
+const SHOW_CURSOR = '\x1b[?25h';
+
+export function createProgress(stream: Writable & { isTTY?: boolean }, env: NodeJS.ProcessEnv): Progress {
+  // With CI set, the spinner would print a line for every update.
+  let isShown = stream.isTTY === true && env.TERM !== 'dumb' && env.CI === undefined;
+  // Its own handlers exit at once, in the middle of a step.
+  const spinner = yoctoSpinner({ stream, handleSignals: false });
+  const write = stream.write.bind(stream);
+  return {
+    update(text) {
+      if (!isShown) return;
+      if (spinner.isSpinning) {
+        spinner.text = plainText(text);
+        return;
+      }
+      spinner.start(plainText(text));
+      // A hidden cursor would stay hidden if the process were killed. The spinner hooks `write`, and after text with
+      // no newline it stops drawing, so this goes round the hook.
+      write(SHOW_CURSOR);
+    },
+    stop() {
+      isShown = false;
+      spinner.stop();
+    },
+  };
+}

@@ -1,0 +1,19 @@
+import { RESOURCES, type Held, type Resource } from '../../model/held.ts';
+import { counted, listed } from '../../model/prose.ts';
+import { formatBytes } from '../../model/quantity.ts';
+
+const WORDING: Record<Resource, (amount: number) => string> = {
+  pods: (count) => counted(count, 'pod'),
+  jobs: (count) => counted(count, 'Job'),
+  nodes: (count) => counted(count, 'node'),
+  cpuMillicores: (millicores) => `${String(Math.round(millicores) / 1000)} CPU requested`,
+  requestedMemoryBytes: (bytes) => `${formatBytes(bytes)} of memory requested`,
+  memoryBytes: (bytes) => `${formatBytes(bytes)} of memory`,
+  mounts: (count) => counted(count, 'mount'),
+};
+
+/** "32 MiB of memory and 1 mount", or "nothing" */
+export function describeHeld(held: Held): string {
+  const amounts = RESOURCES.flatMap((resource) => (held[resource] ? WORDING[resource](held[resource]) : []));
+  return amounts.length === 0 ? 'nothing' : listed(amounts, Infinity);
+}

@@ -1,0 +1,80 @@
+import { groupBy } from '../../model/collections.ts';
+import { SEVERITIES } from '../../model/finding.ts';
+import { counted, formatCount, listed } from '../../model/prose.ts';
+import type { Coverage, Report } from '../../model/report.ts';
+import type { SourceStatus } from '../../model/snapshot.ts';
+import type { Layout } from './layout.ts';
+
+/** What could not be seen, and which rules that weakened. */
+export function gapLines({ sources, coverage }: Report, layout: Layout): string[] {
+  const failed = sources.filter(({ status }) => status === 'failed');
+  const partial = sources.filter(({ status, detail }) => status === 'ok' && detail !== undefined);
+  return [
+    ...byDetail(failed).flatMap((line) => layout.field('Unread', line, 'red')),
+    ...byDetail(partial).flatMap((line) => layout.field('Partial', line, 'yellow')),
+    ...coverage.rules.flatMap(({ id, status, lacks = [] }) => {
+      const missing = listed(lacks, Infinity);
+      if (status === 'blind') return layout.field('Blind', `${id} did not run: it needs ${missing}`, 'red');
+      return status === 'ran' && lacks.length > 0
+        ? layout.field('Partial', `${id} ran without ${missing}`, 'yellow')
+        : [];
+    }),
+    ...idleLines(coverage, sources, layout),
+  ];
+}
+
+export function coverageLines(report: Report, layout: Layout): string[] {
+  return [...layout.field('Result', resultOf(report)), ...layout.field('Covered', describeCoverage(report.coverage))];
+}
+
+function byDetail(sources: SourceStatus[]): string[] {
+  return [...groupBy(sources, ({ detail }) => detail)].map(
+    ([detail, alike]) => `${alike.map(({ name }) => name).join(', ')}${detail === undefined ? '' : `: ${detail}`}`,
+  );
+}
+
+function idleLines({ rules }: Coverage, sources: SourceStatus[], layout: Layout): string[] {
+  const idle = rules.filter(({ status }) => status === 'idle');
+  const byReason = groupBy(idle, ({ lacks = [] }) => {
+    const detail = sources.find(({ name }) => lacks.includes(name))?.detail;
+    return detail ?? `there is no ${listed(lacks)}`;
+  });
+  return [...byReason].flatMap(([reason, alike]) =>
+    layout.field('Not run', `${alike.map(({ id }) => id).join(', ')}: ${reason}`),
+  );
+}
+
+function resultOf({ findings, actions, coverage: { rules, excluded = 0 } }: Report): string {
+  const hasActed = actions.some(({ outcome }) => outcome === 'done');
+  const hidden = excluded > 0 ? `; the config's exclusions hide ${formatCount(excluded)}` : '';
+  const blind = rules.filter(({ status }) => status === 'blind').length;
+
+  if (findings.length > 0) {
+    const counts = SEVERITIES.toReversed().flatMap((severity) => {
+      const count = findings.filter((finding) => finding.severity === severity).length;
+      return count > 0 ? `${formatCount(count)} ${severity}` : [];
+    });
+    return `${counted(findings.length, 'finding')}${hasActed ? ' left' : ''}: ${counts.join(', ')}${hidden}`;
+  }
+  if (!rules.some(({ status }) => status === 'ran')) return 'could not tell: no rule ran';
+  if (blind > 0) return `could not tell: ${counted(blind, 'rule')} did not run, and the rest found nothing${hidden}`;
+  return `no leaks ${hasActed ? 'left' : 'found'} in what was covered${hidden}`;
+}
+
+function describeCoverage({ scopes, context, server, namespace, selector, node, nodes, rules }: Coverage): string {
+  const ran = rules.filter(({ status }) => status === 'ran').length;
+  const origin = context === undefined ? 'no context' : `context ${context}`;
+  const namespaces = namespace === undefined ? 'all namespaces' : `namespace ${namespace} only`;
+  const inspected =
+    nodes.total === undefined
+      ? `${counted(nodes.inspected, 'node')} inspected, of an unknown number`
+      : `${formatCount(nodes.inspected)} of ${counted(nodes.total, 'node')} inspected`;
+  return [
+    server === undefined ? origin : `${origin} (${server})`,
+    ...(scopes.includes('cluster') ? [] : ['cluster objects not scanned']),
+    ...(ran > 0 ? [namespaces] : []),
+    ...(selector === undefined ? [] : [`labels ${selector} only`]),
+    `${formatCount(ran)} of ${counted(rules.length, 'rule')} ran`,
+    node === undefined || nodes.inspected === 0 ? inspected : `${inspected} (${node})`,
+  ].join('; ');
+}

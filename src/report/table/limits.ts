@@ -1,0 +1,60 @@
+import { formatDuration } from '../../model/duration.ts';
+import type { Limit } from '../../model/finding.ts';
+import { counted, formatCount } from '../../model/prose.ts';
+import { formatBytes } from '../../model/quantity.ts';
+import type { Report } from '../../model/report.ts';
+import { plainText } from '../plain-text.ts';
+import type { Layout } from './layout.ts';
+
+const MOST_SHOWN = 10;
+const NEARLY_FULL = 0.9;
+
+/** The nearest first. */
+export function limitLines({ limits, observedAt }: Report, layout: Layout): string[] {
+  if (limits.length === 0) return [];
+  const now = Date.parse(observedAt);
+  const shown = limits
+    .toSorted((a, b) => timeLeft(a, now) - timeLeft(b, now) || shareOf(b) - shareOf(a))
+    .slice(0, MOST_SHOWN);
+  const nameWidth = Math.max(...shown.map((limit) => nameOf(limit).length));
+  const hidden = limits.length - shown.length;
+  const body = layout.indented();
+  return [
+    layout.whole('LIMITS', 'bold'),
+    ...shown.flatMap((limit) =>
+      body.hanging(
+        `${nameOf(limit).padEnd(nameWidth)}  `,
+        usageOf(limit, now),
+        shareOf(limit) >= NEARLY_FULL ? 'red' : undefined,
+      ),
+    ),
+    ...(hidden > 0 ? body.hanging('', `and ${counted(hidden, 'limit')} further off; -o json has all`) : []),
+  ];
+}
+
+function nameOf({ name, node, namespace }: Limit): string {
+  return plainText(
+    `${name}${node === undefined ? '' : ` on ${node}`}${namespace === undefined ? '' : ` in ${namespace}`}`,
+  );
+}
+
+function usageOf(limit: Limit, now: number): string {
+  const format = /memory|storage|bytes/i.test(limit.name) ? formatBytes : formatAmount;
+  const usage = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(shareOf(limit) * 100))}%)`;
+  const left = timeLeft(limit, now);
+  if (left <= 0) return `${usage}, has run out`;
+  return left === Infinity ? usage : `${usage}, runs out in about ${formatDuration(left)}`;
+}
+
+function formatAmount(amount: number): string {
+  return Number.isInteger(amount) ? formatCount(amount) : String(Number(amount.toFixed(3)));
+}
+
+function shareOf({ used, limit }: Limit): number {
+  return limit === 0 ? 1 : used / limit;
+}
+
+function timeLeft({ used, limit, exhaustedAt }: Limit, now: number): number {
+  if (used >= limit) return 0;
+  return exhaustedAt === undefined ? Infinity : Date.parse(exhaustedAt) - now;
+}
