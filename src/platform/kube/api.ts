@@ -27,6 +27,8 @@ export interface KubeApi {
   /** The kubeconfig's context; unset with in-cluster credentials. */
   readonly context: string | undefined;
   readonly server: string;
+  /** The context's default namespace, or in a pod its own. */
+  readonly namespace: string;
 
   /** Undefined only when the API server itself says that there is no such object. */
   get<Body>(path: string, options?: RequestOptions & { metadataOnly?: boolean }): Promise<Body | undefined>;

@@ -1,0 +1,51 @@
+import type { RuntimeContainer } from '../../model/runtime.ts';
+import type { Channel, Method } from './channel.ts';
+import { listRequest, millisecondsOf, POD_UID_LABEL, stringMap, type PodFilter } from './fields.ts';
+
+const LIST_CONTAINERS: Method = {
+  service: 'RuntimeService',
+  name: 'ListContainers',
+  messages: {
+    ListContainersRequest: { fields: { filter: { id: 1, type: 'ContainerFilter' } } },
+    ContainerFilter: { fields: { labelSelector: stringMap(4) } },
+    ListContainersResponse: { fields: { containers: { id: 1, type: 'Container', rule: 'repeated' } } },
+    Container: {
+      fields: {
+        id: { id: 1, type: 'string' },
+        podSandboxId: { id: 2, type: 'string' },
+        metadata: { id: 3, type: 'ContainerMetadata' },
+        state: { id: 6, type: 'int32' },
+        createdAt: { id: 7, type: 'int64' },
+        labels: stringMap(8),
+      },
+    },
+    ContainerMetadata: { fields: { name: { id: 1, type: 'string' } } },
+  },
+};
+
+interface Container {
+  id: string;
+  podSandboxId: string;
+  metadata: { name: string } | null;
+  state: number;
+  createdAt: string;
+  labels: Record<string, string>;
+}
+
+const STATES = ['created', 'running', 'exited'] as const;
+
+export async function listContainers(
+  channel: Channel,
+  filter: PodFilter,
+  signal?: AbortSignal,
+): Promise<RuntimeContainer[]> {
+  const answer = (await channel.call(LIST_CONTAINERS, listRequest(filter), signal)) as { containers: Container[] };
+  return answer.containers.map(({ id, podSandboxId, metadata, state, createdAt, labels }) => ({
+    id,
+    sandboxId: podSandboxId,
+    podUid: labels[POD_UID_LABEL] ?? '',
+    name: metadata?.name ?? '',
+    state: STATES[state] ?? 'unknown',
+    createdAt: millisecondsOf(createdAt),
+  }));
+}

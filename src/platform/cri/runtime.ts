@@ -1,0 +1,27 @@
+import type { RuntimeContainer, Sandbox } from '../../model/runtime.ts';
+import { openChannel } from './channel.ts';
+import type { PodFilter } from './fields.ts';
+import { listContainers } from './read-containers.ts';
+import { listSandboxes } from './read-sandboxes.ts';
+import { readVersion, type RuntimeVersion } from './read-version.ts';
+
+/** The container runtime, read-only. */
+export interface Runtime {
+  listSandboxes(filter?: PodFilter, signal?: AbortSignal): Promise<Sandbox[]>;
+  listContainers(filter?: PodFilter, signal?: AbortSignal): Promise<RuntimeContainer[]>;
+  version(signal?: AbortSignal): Promise<RuntimeVersion>;
+  close(): void;
+}
+
+/** `endpoint` is a socket's path or a unix:// URL. A runtime that is not there fails each call, not this one. */
+export async function connectRuntime(endpoint: string, deadlineMs = 10_000): Promise<Runtime> {
+  const channel = await openChannel(endpoint, deadlineMs);
+  return {
+    listSandboxes: (filter = {}, signal) => listSandboxes(channel, filter, signal),
+    listContainers: (filter = {}, signal) => listContainers(channel, filter, signal),
+    version: (signal) => readVersion(channel, signal),
+    close: () => {
+      channel.close();
+    },
+  };
+}

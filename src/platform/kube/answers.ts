@@ -1,0 +1,94 @@
+import { STATUS_CODES } from 'node:http';
+import { array, literal, object, string } from 'zod';
+import { ApiError } from './api.ts';
+import { oneLine } from './causes.ts';
+import type { Credential } from './credentials/credential.ts';
+import { ConnectionFailure } from './http/failures.ts';
+import type { Response } from './http/transport.ts';
+import { parseJson } from './json.ts';
+
+const MOST_OBJECT_BYTES = 64 * 1024 * 1024;
+const MOST_ERROR_BYTES = 1024 * 1024;
+
+const statusSchema = object({
+  kind: literal('Status'),
+  message: string().optional(),
+  details: object({
+    name: string().optional(),
+    causes: array(object({ reason: string().optional() })).optional(),
+  }).optional(),
+});
+
+/** An answer other than success. */
+export interface Rejection {
+  status: number;
+  /** Whether it came as a Kubernetes Status, which no proxy, load balancer or flow control writes. */
+  isStatus: boolean;
+  retryAfterMs?: number;
+  error: Error;
+}
+
+/** The API server's word that one named object does not exist. */
+export class NotFound extends ApiError {}
+
+export async function readObject(response: Response, where: string): Promise<unknown> {
+  const text = await readText(response, MOST_OBJECT_BYTES);
+  const body = parseJson(text);
+  if (typeof body === 'object' && body !== null) return body;
+  throw /^\s*(\{|$)/.test(text) ? cutShort(where) : notKubernetes(where);
+}
+
+export function cutShort(where: string): Error {
+  return new ConnectionFailure(`the answer from ${where} was cut short`, { sent: true, transient: true });
+}
+
+export function notKubernetes(where: string): Error {
+  return new Error(`the answer from ${where} is not Kubernetes JSON; check the server's URL and any proxy`);
+}
+
+export async function readRejection(response: Response, where: string, credential: Credential): Promise<Rejection> {
+  const { status, headers } = response;
+  const text = await readText(response, MOST_ERROR_BYTES);
+  const body = statusSchema.safeParse(parseJson(text)).data;
+  const rejection = { status, isStatus: body !== undefined, retryAfterMs: delayIn(headers['retry-after']) };
+  const answered = `${where} answered ${String(status)} ${STATUS_CODES[status] ?? ''}`.trimEnd();
+  const quote = (words: string): string => oneLine(withoutSecret(words, credential));
+
+  if (status === 401) {
+    const problem = (credential.authorization ?? credential.cert) ? 'they are wrong or have expired' : 'none were sent';
+    return { ...rejection, error: new ApiError(`${answered}; check the credentials: ${problem}`, status) };
+  }
+  if (!body) {
+    const message = [answered, /^\s*</.test(text) ? '' : quote(text)].filter(Boolean).join(': ');
+    // Callers take an ApiError's 404 or 409 as a fact about an object, so a proxy's must not be one.
+    return { ...rejection, error: status === 429 ? new ApiError(message, status) : new Error(message) };
+  }
+
+  const said = quote(body.message ?? '');
+  const message = status >= 500 && said ? `${answered}: ${said}` : said || answered;
+  const causes = body.details?.causes?.flatMap(({ reason }) => reason ?? []);
+  const isUnserved = !body.details?.name && said.startsWith('the server could not find the requested resource');
+  return { ...rejection, error: new (status === 404 && !isUnserved ? NotFound : ApiError)(message, status, causes) };
+}
+
+async function readText({ body }: Response, mostBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > mostBytes) break;
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+/** Some gateways echo the request's headers. A token of a few letters is no secret, and would match inside words. */
+function withoutSecret(text: string, { authorization = '' }: Credential): string {
+  const secret = authorization.replace(/^\w+ /, '');
+  return secret.length < 8 ? text : text.replaceAll(secret, '[redacted]');
+}
+
+function delayIn(retryAfter = ''): number | undefined {
+  const delay = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
+  return Number.isNaN(delay) ? undefined : Math.max(delay, 0);
+}

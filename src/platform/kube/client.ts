@@ -1,0 +1,74 @@
+import type { Access } from './access.ts';
+import { NotFound, readObject } from './answers.ts';
+import type { KubeApi, ListOptions, RequestOptions } from './api.ts';
+import { serverUrl } from './http/pool.ts';
+import { acceptHeader, readList } from './listing.ts';
+import { Session } from './session.ts';
+import type { Timing } from './timing.ts';
+
+export class Client implements KubeApi {
+  readonly context: string | undefined;
+  readonly server: string;
+  readonly namespace: string;
+  readonly #session: Session;
+
+  constructor(access: Access, timing: Timing) {
+    this.context = access.context;
+    this.server = serverUrl(access.route);
+    this.namespace = access.namespace;
+    this.#session = new Session(access, timing);
+  }
+
+  async get<Body>(path: string, options: RequestOptions & { metadataOnly?: boolean } = {}): Promise<Body | undefined> {
+    const headers = { accept: acceptHeader(options.metadataOnly ? 'PartialObjectMetadata' : undefined) };
+    try {
+      return (await this.#session.request({ method: 'GET', path, headers }, readObject, options.signal)) as Body;
+    } catch (error) {
+      if (error instanceof NotFound) return undefined;
+      throw error;
+    }
+  }
+
+  list<Item, Kept>(path: string, options: ListOptions, trim: (item: Item) => Kept | undefined): Promise<Kept[]> {
+    const keep = (all: Kept[], item: Item): void => {
+      const kept = trim(item);
+      if (kept !== undefined) all.push(kept);
+    };
+    return this.fold(path, options, (): Kept[] => [], keep);
+  }
+
+  async fold<Item, Tally>(
+    path: string,
+    options: ListOptions,
+    start: () => Tally,
+    add: (tally: Tally, item: Item) => void,
+  ): Promise<Tally> {
+    let tally!: Tally;
+    await readList(this.#session, path, options, () => {
+      tally = start();
+      return (item) => {
+        add(tally, item as Item);
+      };
+    });
+    return tally;
+  }
+
+  async send<Body>(
+    method: 'DELETE' | 'POST' | 'PATCH',
+    path: string,
+    body: unknown,
+    options: RequestOptions = {},
+  ): Promise<Body> {
+    const headers = {
+      accept: 'application/json',
+      'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+    };
+    const request = { method, path, headers, body: body === undefined ? undefined : Buffer.from(JSON.stringify(body)) };
+    return (await this.#session.request(request, readObject, options.signal)) as Body;
+  }
+
+  close(): Promise<void> {
+    this.#session.close();
+    return Promise.resolve();
+  }
+}

@@ -1,0 +1,64 @@
+import { readFile } from 'node:fs/promises';
+import { delimiter, join } from 'node:path';
+import { codeOf, InputError } from '../../../model/errors.ts';
+import { causeOf } from '../causes.ts';
+import { parseKubeconfig } from './parse.ts';
+import type { Cluster, Context, User } from './schema.ts';
+
+/** An entry keeps its file, because its paths are relative to that. */
+export interface Entry<Fields> {
+  kind: 'cluster' | 'user' | 'context';
+  name: string;
+  file: string;
+  fields: Fields;
+}
+
+export interface Kubeconfig {
+  /** Those that were there to read. */
+  files: string[];
+  currentContext?: string;
+  clusters: Map<string, Entry<Cluster>>;
+  users: Map<string, Entry<User>>;
+  contexts: Map<string, Entry<Context>>;
+}
+
+/** Merges as kubectl does: the first file to define a name, or to set current-context, wins. */
+export async function loadKubeconfig(explicit: string | undefined, env: NodeJS.ProcessEnv): Promise<Kubeconfig> {
+  const merged: Kubeconfig = { files: [], clusters: new Map(), users: new Map(), contexts: new Map() };
+  for (const file of explicit ? [explicit] : usualFiles(env)) {
+    const bytes = await readFile(file).catch((error: unknown) => {
+      if (!explicit && ['ENOENT', 'ENOTDIR'].includes(codeOf(error) ?? '')) return undefined;
+      throw new InputError(`cannot read kubeconfig ${file}: ${causeOf(error)}`);
+    });
+    if (!bytes) continue;
+
+    const config = parseKubeconfig(bytes, file);
+    merged.files.push(file);
+    if (config['current-context']) merged.currentContext ??= config['current-context'];
+    addEntries(merged.clusters, 'cluster', config.clusters, file);
+    addEntries(merged.users, 'user', config.users, file);
+    addEntries(merged.contexts, 'context', config.contexts, file);
+  }
+  return merged;
+}
+
+function usualFiles(env: NodeJS.ProcessEnv): string[] {
+  if (env.KUBECONFIG) return [...new Set(env.KUBECONFIG.split(delimiter).filter(Boolean))];
+  const home = [env.HOME, env.USERPROFILE].find(Boolean);
+  return home ? [join(home, '.kube', 'config')] : [];
+}
+
+function addEntries<Kind extends Entry<unknown>['kind'], Item extends { name: string } & Record<Kind, unknown>>(
+  entries: Map<string, Entry<Item[Kind]>>,
+  kind: Kind,
+  items: Item[],
+  file: string,
+): void {
+  const seen = new Set<string>();
+  for (const item of items) {
+    const { name } = item;
+    if (seen.has(name)) throw new InputError(`${file} defines ${kind} "${name}" twice; remove or rename one`);
+    seen.add(name);
+    if (!entries.has(name)) entries.set(name, { kind, name, file, fields: item[kind] });
+  }
+}

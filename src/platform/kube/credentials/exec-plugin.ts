@@ -1,0 +1,96 @@
+import { sep } from 'node:path';
+import { isatty } from 'node:tty';
+import { iso, literal, object, string } from 'zod';
+import { codeOf } from '../../../model/errors.ts';
+import type { Route } from '../access.ts';
+import { causeOf, oneLine } from '../causes.ts';
+import { faultIn, pathIn } from '../config/entry.ts';
+import type { Entry } from '../config/load.ts';
+import type { Cluster, Exec } from '../config/schema.ts';
+import { parseJson } from '../json.ts';
+import { bearer, keyPairFault, type Credential, type Issuer } from './credential.ts';
+import { PluginFailure, runPlugin } from './plugin-process.ts';
+
+export interface PluginSetting {
+  cluster: Cluster;
+  route: Route;
+  env: NodeJS.ProcessEnv;
+  timeoutMs: number;
+}
+
+const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
+
+/** Time for a person to log in through a browser. */
+const LOGIN_MS = 5 * 60_000;
+
+const answerSchema = object({
+  kind: literal('ExecCredential'),
+  apiVersion: string(),
+  status: object({
+    token: string().nullish(),
+    clientCertificateData: string().nullish(),
+    clientKeyData: string().nullish(),
+    expirationTimestamp: iso.datetime({ offset: true }).nullish(),
+  }),
+});
+
+export function execPluginIssuer(user: Entry<unknown>, exec: Exec, setting: PluginSetting): Issuer {
+  const { command, apiVersion = '', interactiveMode, installHint } = exec;
+  if (!command) throw faultIn(user, 'exec has no command');
+  if (!API_VERSIONS.includes(apiVersion)) throw faultIn(user, `exec.apiVersion must be ${API_VERSIONS.join(' or ')}`);
+  const interactive = interactiveMode !== 'Never' && isatty(0);
+  const spec = { interactive, cluster: exec.provideClusterInfo ? clusterInfo(setting) : undefined };
+  const plugin = {
+    command: command.includes(sep) ? pathIn(user, command) : command,
+    args: exec.args ?? [],
+    env: {
+      ...setting.env,
+      ...Object.fromEntries((exec.env ?? []).map(({ name, value = '' }) => [name, value])),
+      KUBERNETES_EXEC_INFO: JSON.stringify({ kind: 'ExecCredential', apiVersion, spec }),
+    },
+    interactive,
+    timeoutMs: isatty(0) && isatty(2) ? LOGIN_MS : setting.timeoutMs,
+  };
+  const fault = (problem: string): Error => new Error(`credential plugin ${command} of user "${user.name}" ${problem}`);
+
+  return async (signal) => {
+    if (interactiveMode === 'Always' && !interactive) throw fault('needs a terminal, and standard input is not one');
+    const output = await runPlugin(plugin, signal).catch((error: unknown) => {
+      if (error instanceof PluginFailure) throw fault(error.message);
+      if (codeOf(error) !== 'ENOENT') throw fault(`cannot be run: ${causeOf(error)}`);
+      throw fault(`is not installed${installHint ? `: ${oneLine(installHint)}` : ''}`);
+    });
+    return credentialIn(output, apiVersion, fault);
+  };
+}
+
+function clusterInfo({ cluster, route }: PluginSetting): unknown {
+  return {
+    server: cluster.server,
+    'tls-server-name': route.serverName,
+    'insecure-skip-tls-verify': route.insecure,
+    'certificate-authority-data': route.ca && Buffer.from(route.ca).toString('base64'),
+    'proxy-url': cluster['proxy-url'],
+    'disable-compression': cluster['disable-compression'],
+    config: cluster.extensions?.find(({ name }) => name === 'client.authentication.k8s.io/exec')?.extension ?? null,
+  };
+}
+
+/** The output is never quoted: even a malformed one may hold a token. */
+function credentialIn(output: string, apiVersion: string, fault: (problem: string) => Error): Credential {
+  const answer = answerSchema.safeParse(parseJson(output)).data;
+  if (!answer) throw fault('did not print a valid ExecCredential');
+  if (answer.apiVersion !== apiVersion) throw fault(`answered as ${oneLine(answer.apiVersion)}, not ${apiVersion}`);
+
+  const { token, clientCertificateData, clientKeyData, expirationTimestamp } = answer.status;
+  const [cert, key] = [clientCertificateData ?? undefined, clientKeyData ?? undefined];
+  if (!token && !cert && !key) throw fault('gave neither a token nor a certificate');
+  const pairFault = (cert ?? key) && keyPairFault(cert, key);
+  if (pairFault) throw fault(`failed: ${pairFault}`);
+  return {
+    authorization: token ? bearer(token, (problem) => fault(`gave a token that ${problem}`)) : undefined,
+    cert,
+    key,
+    expiresAt: expirationTimestamp ? Date.parse(expirationTimestamp) : undefined,
+  };
+}

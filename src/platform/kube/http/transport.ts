@@ -1,0 +1,98 @@
+import { request, type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import manifest from '../../../../package.json' with { type: 'json' };
+import { untilAborted } from '../abort.ts';
+import type { Route } from '../access.ts';
+import type { Credential } from '../credentials/credential.ts';
+import type { Timing } from '../timing.ts';
+import { broken, silent } from './failures.ts';
+import { describeRoute, Pool } from './pool.ts';
+
+export interface Request {
+  method: string;
+  path: string;
+  headers: OutgoingHttpHeaders;
+  body?: Buffer;
+}
+
+export interface Response {
+  status: number;
+  headers: IncomingHttpHeaders;
+  /** Decompressed. It throws if the connection breaks, and must be read to its end or broken out of. */
+  body: AsyncIterable<Buffer>;
+}
+
+const USER_AGENT = `bilge/${manifest.version} (${process.platform}/${process.arch})`;
+
+/** One request and its answer, with no retry. It follows no redirect, which could take a credential elsewhere. */
+export class Transport {
+  readonly where: string;
+  readonly #route: Route;
+  readonly #timing: Timing;
+  #pools: Pool[] = [];
+
+  constructor(route: Route, timing: Timing) {
+    this.where = describeRoute(route);
+    this.#route = route;
+    this.#timing = timing;
+  }
+
+  async exchange(
+    { method, path, headers, body }: Request,
+    credential: Credential,
+    signal: AbortSignal,
+  ): Promise<Response> {
+    signal.throwIfAborted();
+    const { server } = this.#route;
+    const { silenceMs } = this.#timing;
+    const outgoing = request({
+      agent: this.#poolFor(credential),
+      signal,
+      method,
+      path: server.pathname.replace(/\/+$/, '') + path,
+      headers: {
+        host: server.host,
+        'user-agent': USER_AGENT,
+        'accept-encoding': 'gzip',
+        ...(credential.authorization && { authorization: credential.authorization }),
+        ...(body && { 'content-length': body.length }),
+        ...headers,
+      },
+    });
+
+    let incoming: IncomingMessage | undefined;
+    outgoing.setTimeout(silenceMs, () => (incoming ?? outgoing).destroy(silent(this.where, silenceMs, true)));
+    const answered = new Promise<IncomingMessage>((resolve, reject) => {
+      outgoing.on('response', resolve).on('error', (error) => {
+        reject(broken(this.where, error));
+      });
+    });
+    outgoing.end(body);
+    // A request that is still waiting for its socket does not notice the signal.
+    incoming = await untilAborted(answered, signal);
+    return { status: incoming.statusCode ?? 0, headers: incoming.headers, body: this.#bodyOf(incoming) };
+  }
+
+  close(): void {
+    for (const pool of this.#pools) pool.destroy();
+  }
+
+  /** A certificate belongs to a connection, so a new one needs new connections. The old ones finish and idle out. */
+  #poolFor(credential: Credential): Pool {
+    const existing = this.#pools.find((pool) => pool.credential.cert === credential.cert);
+    if (existing) return existing;
+    const created = new Pool(this.#route, credential, this.#timing.connectMs);
+    this.#pools = [created, ...this.#pools.filter((pool) => !pool.isEmpty)];
+    return created;
+  }
+
+  async *#bodyOf(incoming: IncomingMessage): AsyncGenerator<Buffer> {
+    const isCompressed = incoming.headers['content-encoding'] === 'gzip';
+    try {
+      yield* isCompressed ? pipeline(incoming, createGunzip({ chunkSize: 64 * 1024 }), () => undefined) : incoming;
+    } catch (error) {
+      throw broken(this.where, error);
+    }
+  }
+}

@@ -1,0 +1,122 @@
+import { parseJson } from './json.ts';
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const BACKSLASH = 0x5c;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+
+/** The list is at depth 1, and the commas between its items at depth 2. */
+const ITEMS_DEPTH = 2;
+
+/** Far above etcd's limit for one object. */
+const MOST_PENDING_BYTES = 64 * 1024 * 1024;
+
+/** A list without its items. */
+export interface Envelope {
+  metadata?: { continue?: string };
+}
+
+export class MalformedList extends Error {}
+
+/**
+ * Takes the items out of a JSON list as its bytes arrive, holding one chunk and one item at most. It only looks for
+ * where items end: every byte is still checked by `JSON.parse`. UTF-8 never uses an ASCII byte inside a character.
+ */
+export class ListSplitter {
+  #envelope = '';
+  #pending: Buffer[] = [];
+  #pendingBytes = 0;
+  #depth = 0;
+  #inString = false;
+  /** 1 when the last chunk ended on a backslash. */
+  #skip = 0;
+  #inItems = false;
+  #afterComma = false;
+
+  /** Returns the items that this chunk completes. */
+  push(chunk: Buffer): unknown[] {
+    let items: unknown[] = [];
+    let start = 0;
+    let lastComma = -1;
+    let depth = this.#depth;
+    let at = this.#inString ? this.#passString(chunk, this.#skip) : 0;
+
+    while (at < chunk.length) {
+      const byte = chunk[at++];
+      if (byte === QUOTE) {
+        at = this.#passString(chunk, at);
+      } else if (byte === COMMA) {
+        if (depth === ITEMS_DEPTH && this.#inItems) lastComma = at - 1;
+      } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+        if (++depth !== ITEMS_DEPTH || byte !== OPEN_ARRAY) continue;
+        this.#openArray(chunk.subarray(start, at));
+        start = at;
+      } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
+        if (depth-- !== ITEMS_DEPTH || !this.#inItems) continue;
+        items = items.concat(this.#takeItems(chunk.subarray(start, at - 1), false));
+        this.#inItems = false;
+        start = at - 1;
+        lastComma = -1;
+      }
+    }
+
+    this.#depth = depth;
+    if (lastComma >= 0) {
+      items = items.concat(this.#takeItems(chunk.subarray(start, lastComma), true));
+      start = lastComma + 1;
+    }
+    this.#pending.push(chunk.subarray(start));
+    this.#pendingBytes += chunk.length - start;
+    if (this.#pendingBytes + this.#envelope.length > MOST_PENDING_BYTES) throw new MalformedList();
+    return items;
+  }
+
+  /** Undefined when the list stopped before its end. */
+  end(): Envelope | undefined {
+    const text = this.#envelope + this.#take(Buffer.alloc(0));
+    if (text.trim() === '' || (this.#depth > 0 && /^\s*\{/.test(text))) return undefined;
+    const envelope = parseJson(text) as (Envelope & { items?: unknown }) | null | undefined;
+    const isEmptied = envelope?.items === null || (Array.isArray(envelope?.items) && envelope.items.length === 0);
+    if (!isEmptied) throw new MalformedList();
+    return envelope;
+  }
+
+  /** Returns the index after the closing quote, or at least the chunk's length if the string goes on. */
+  #passString(chunk: Buffer, from: number): number {
+    const { length } = chunk;
+    let at = from;
+    while (at < length) {
+      const byte = chunk[at++];
+      if (byte === QUOTE) {
+        this.#inString = false;
+        return at;
+      }
+      if (byte === BACKSLASH) at++;
+    }
+    this.#inString = true;
+    this.#skip = at - length;
+    return at;
+  }
+
+  #openArray(upToBracket: Buffer): void {
+    this.#envelope += this.#take(upToBracket);
+    this.#inItems = /[{,]\s*"items"\s*:\s*\[$/.test(this.#envelope);
+  }
+
+  #takeItems(last: Buffer, beforeComma: boolean): unknown[] {
+    const items = parseJson(`[${this.#take(last)}]`);
+    if (!Array.isArray(items) || (items.length === 0 && (beforeComma || this.#afterComma))) throw new MalformedList();
+    this.#afterComma = beforeComma;
+    return items;
+  }
+
+  #take(last: Buffer): string {
+    const text = Buffer.concat([...this.#pending, last]).toString();
+    this.#pending = [];
+    this.#pendingBytes = 0;
+    return text;
+  }
+}

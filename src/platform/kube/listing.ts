@@ -1,0 +1,81 @@
+import { cutShort, notKubernetes } from './answers.ts';
+import { ApiError, type ListOptions } from './api.ts';
+import { ConnectionFailure } from './http/failures.ts';
+import type { Response } from './http/transport.ts';
+import { ListSplitter, MalformedList } from './list-splitter.ts';
+import type { Session } from './session.ts';
+
+const PAGE_SIZE = 500;
+const MOST_RESTARTS = 3;
+
+/** Only a new start can give a whole list: items have gone to the caller, and the rest of them cannot be had. */
+class Interrupted extends Error {}
+
+/** `start` begins a pass over the list, and gives what takes that pass's items. */
+export async function readList(
+  session: Session,
+  path: string,
+  options: ListOptions,
+  start: () => (item: unknown) => void,
+): Promise<void> {
+  for (let restarts = 0; ; restarts++) {
+    try {
+      await readPages(session, path, options, start());
+      return;
+    } catch (error) {
+      const hasExpired = error instanceof ApiError && error.status === 410;
+      if (restarts === MOST_RESTARTS || !(hasExpired || error instanceof Interrupted)) throw error;
+    }
+  }
+}
+
+export function acceptHeader(metadataKind: string | undefined): string {
+  const metadata = metadataKind && `application/json;as=${metadataKind};g=meta.k8s.io;v=v1`;
+  return metadata ? `${metadata},application/json` : 'application/json';
+}
+
+async function readPages(
+  session: Session,
+  path: string,
+  options: ListOptions,
+  take: (item: unknown) => void,
+): Promise<void> {
+  const headers = { accept: acceptHeader(options.metadataOnly ? 'PartialObjectMetadataList' : undefined) };
+  const read = (response: Response, where: string): Promise<string> => readPage(response, where, take);
+  let token = '';
+  do {
+    const request = { method: 'GET', path: pagePath(path, options, token), headers };
+    const next = await session.request(request, read, options.signal);
+    if (next && next === token) throw new Error(`the list ${path} never ends: the server repeats its continue token`);
+    token = next;
+  } while (token);
+}
+
+function pagePath(path: string, { labelSelector, fieldSelector, consistent }: ListOptions, token: string): string {
+  const query = new URLSearchParams();
+  if (labelSelector) query.set('labelSelector', labelSelector);
+  if (fieldSelector) query.set('fieldSelector', fieldSelector);
+  if (consistent) query.set('limit', String(PAGE_SIZE));
+  if (token) query.set('continue', token);
+  else if (!consistent) query.set('resourceVersion', '0');
+  return `${path}${path.includes('?') ? '&' : '?'}${query.toString()}`;
+}
+
+/** Resolves to the next page's token, which is empty after the last page. */
+async function readPage({ body }: Response, where: string, take: (item: unknown) => void): Promise<string> {
+  const splitter = new ListSplitter();
+  let taken = 0;
+  try {
+    for await (const chunk of body) {
+      const items = splitter.push(chunk);
+      taken += items.length;
+      for (const item of items) take(item);
+    }
+    const envelope = splitter.end();
+    if (!envelope) throw cutShort(where);
+    return envelope.metadata?.continue ?? '';
+  } catch (error) {
+    if (error instanceof MalformedList) throw notKubernetes(where);
+    throw taken > 0 && error instanceof ConnectionFailure && error.transient ? new Interrupted(error.message) : error;
+  }
+}

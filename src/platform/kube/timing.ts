@@ -1,0 +1,19 @@
+/** How long the client waits, in milliseconds. */
+export interface Timing {
+  /** For the name lookup, the proxy and the TLS handshake together. */
+  connectMs: number;
+  /** For the next byte of an answer. */
+  silenceMs: number;
+  /** For a credential, when nobody is at the terminal to log in. */
+  credentialMs: number;
+  /** Before the first retry. It doubles with each one. */
+  backoffMs: number;
+}
+
+export const DEFAULT_TIMING: Timing = {
+  connectMs: 10_000,
+  // Just over the API server's own limit for a request, so that a slow server gets to say so itself.
+  silenceMs: 65_000,
+  credentialMs: 30_000,
+  backoffMs: 200,
+};
