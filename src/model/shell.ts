@@ -1,3 +1,5 @@
+import { pathToBytes } from './path-bytes.ts';
+
 function quote(word: string): string {
   if (/^[\w@%+=:,./-][\w@%+=:,./~-]*$/.test(word)) return word;
   if (!/[\p{Cc}\p{Cf}\p{Cs}]/u.test(word)) return `'${word.replaceAll("'", `'\\''`)}'`;
@@ -5,10 +7,7 @@ function quote(word: string): string {
 }
 
 function escapeBytes(character: string): string {
-  const code = character.codePointAt(0) ?? 0;
-  // A lone surrogate stands for one byte of a path that is not UTF-8.
-  const bytes = code >= 0xdc80 && code <= 0xdcff ? [code - 0xdc00] : [...new TextEncoder().encode(character)];
-  return bytes.map((byte) => `\\x${byte.toString(16).padStart(2, '0')}`).join('');
+  return pathToBytes(character).toString('hex').replace(/../g, '\\x$&');
 }
 
 /** A command line that is safe to paste: each word reaches the program as it is given here. */

@@ -1,0 +1,67 @@
+import { groupBy } from './collections.ts';
+import { isWithin, type Mount, type MountTable } from './mount.ts';
+
+/** What a path under `<kubelet root>/pods` is to the kubelet. */
+export interface PodMountPoint {
+  podUid: string;
+  role: 'volume' | 'subPath';
+  /** The volume's name, or for a claim its PersistentVolume's. */
+  volume: string;
+  /** `empty-dir`, `secret`, `csi`, `nfs`… A subPath's path does not tell. */
+  plugin?: string;
+}
+
+export interface PodMount {
+  mount: Mount;
+  point: PodMountPoint;
+}
+
+const MEMORY_PLUGINS = new Set(['empty-dir', 'secret', 'configmap', 'projected', 'downward-api']);
+
+export function podFolder(root: string, podUid: string): string {
+  return `${root}/pods/${podUid}`;
+}
+
+export function podUidOf(root: string, path: string): string | undefined {
+  const prefix = podFolder(root, '');
+  return path.startsWith(prefix) ? path.slice(prefix.length).split('/', 1)[0] : undefined;
+}
+
+/** Undefined for any path at which the kubelet does not itself mount: what is there is someone else's. */
+export function podMountPoint(root: string, path: string): PodMountPoint | undefined {
+  const podUid = podUidOf(root, path);
+  if (podUid === undefined) return undefined;
+  const [area, first = '', second, ...rest] = path.slice(podFolder(root, podUid).length + 1).split('/');
+  if (second === undefined) return undefined;
+  if (area === 'volume-subpaths') return rest.length === 1 ? { podUid, role: 'subPath', volume: first } : undefined;
+  const plugin = first.replace(/^kubernetes\.io~/, '');
+  const isVolume = area === 'volumes' && rest.join('/') === (plugin === 'csi' ? 'mount' : '');
+  return isVolume ? { podUid, role: 'volume', volume: second, plugin } : undefined;
+}
+
+/** A tmpfs that the kubelet made for this pod, as opposed to a bind of someone's folder that happens to be in memory. */
+export function isMemoryVolume(mount: Mount, point: PodMountPoint): boolean {
+  return mount.type === 'tmpfs' && mount.root === '/' && MEMORY_PLUGINS.has(point.plugin ?? '');
+}
+
+/**
+ * Other places where the same filesystem is mounted. The pod's own subPaths do not count, nor do the twins that a
+ * bind-mounted kubelet root shows under another prefix.
+ */
+export function mountsBeyondPod(table: MountTable, mount: Mount, podUid: string): Mount[] {
+  return table.onDevice(mount.device).filter((other) => !other.path.includes(`/${podUid}/`));
+}
+
+export function subPathsOf(mounts: readonly Mount[], root: string, point: PodMountPoint): Mount[] {
+  const folder = `${podFolder(root, point.podUid)}/volume-subpaths/${point.volume}`;
+  return mounts.filter((mount) => isWithin(mount.path, folder));
+}
+
+/** The mounts at the kubelet's own mount points, by pod UID. Of those stacked on one path, only the top. */
+export function mountsByPod(table: MountTable, root: string): Map<string, PodMount[]> {
+  const podMounts = table.all.flatMap((mount) => {
+    const point = podMountPoint(root, mount.path);
+    return point && table.at(mount.path).at(-1) === mount ? [{ mount, point }] : [];
+  });
+  return groupBy(podMounts, ({ point }) => point.podUid);
+}

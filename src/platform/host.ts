@@ -1,0 +1,43 @@
+import { fileURLToPath } from 'node:url';
+import { connectRuntime, type Runtime } from './cri/runtime.ts';
+import type { readOperations } from './linux/read-operations.ts';
+import { Workers, type Caller, type CallOptions } from './linux/workers.ts';
+
+/** What the operator said about this machine. It wins over whatever is found. */
+export interface HostOptions {
+  nodeName?: string;
+  kubeletRoot?: string;
+  runtimeEndpoint?: string;
+}
+
+export type Reader = Caller<typeof readOperations>;
+
+/** This machine, for the length of one run. */
+export class Host {
+  readonly options: HostOptions;
+  readonly workers = new Workers(fileURLToPath(new URL('worker.js', import.meta.url)));
+  /** When each mount was first seen without a live pod, by the monotonic clock. */
+  readonly sightings = new Map<string, number>();
+  readonly #runtimes = new Map<string, Promise<Runtime>>();
+
+  constructor(options: HostOptions) {
+    this.options = options;
+  }
+
+  reader(options: CallOptions): Reader {
+    return this.workers.caller(options);
+  }
+
+  runtime(endpoint: string): Promise<Runtime> {
+    const runtime = this.#runtimes.get(endpoint) ?? connectRuntime(endpoint);
+    this.#runtimes.set(endpoint, runtime);
+    return runtime;
+  }
+
+  async close(): Promise<void> {
+    this.workers.close();
+    for (const runtime of await Promise.allSettled(this.#runtimes.values())) {
+      if (runtime.status === 'fulfilled') runtime.value.close();
+    }
+  }
+}

@@ -1,0 +1,66 @@
+// Opens folders one name at a time, so that the kernel refuses every symlink and every mount on the way.
+// Device numbers cannot do this: a bind mount from the same disk has its parent's.
+import { closeSync, constants, openSync } from 'node:fs';
+import { codeOf } from '../../model/errors.ts';
+import { pathToBytes } from '../../model/path-bytes.ts';
+import { libcCall } from './libc.ts';
+import { procText } from './processes.ts';
+
+const SYS_OPENAT2 = 437;
+const RESOLVE_NO_XDEV = 0x1;
+const RESOLVE_NO_SYMLINKS = 0x4;
+const RESOLVE_BENEATH = 0x8;
+const O_PATH = 0o10000000;
+/** A handle for lookups only, which asks nothing of the filesystem's server. */
+const FOLDER = O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW;
+
+const openat2 = libcCall('openat2', 'long syscall(long, long, const void *, const void *, size_t)');
+
+/** Opens the folder `name` inside an open one. Throws EXDEV at a mount, and ENOTDIR or ELOOP at a symlink. */
+export type OpenChild = (parent: number, name: string) => number;
+
+/** A name inside an open folder, as a path that no rename or symlink above it can redirect. */
+export function inFolder(folder: number, name: string): Buffer {
+  return pathToBytes(`/proc/self/fd/${String(folder)}/${name}`);
+}
+
+export function mountIdOf(fd: number): number {
+  const match = /^mnt_id:\s+(\d+)/m.exec(procText('self', `fdinfo/${String(fd)}`) ?? '');
+  if (!match) throw new Error('this kernel does not tell which mount a folder is on (Linux 3.15 does)');
+  return Number(match[1]);
+}
+
+/** For Linux before 5.6. */
+export const openChildByMountId: OpenChild = (parent, name) => {
+  const child = openSync(inFolder(parent, name), FOLDER);
+  if (mountIdOf(child) === mountIdOf(parent)) return child;
+  closeSync(child);
+  throw Object.assign(new Error(`${name} is a mount point`), { code: 'EXDEV' });
+};
+
+export const openChild: OpenChild = (parent, name) => {
+  const how = BigUint64Array.of(BigInt(FOLDER), 0n, BigInt(RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH));
+  try {
+    return openat2(SYS_OPENAT2, parent, name, how, how.byteLength);
+  } catch (error) {
+    // An old seccomp profile answers a call that it does not know with EPERM.
+    if (codeOf(error) === 'ENOSYS' || codeOf(error) === 'EPERM') return openChildByMountId(parent, name);
+    throw error;
+  }
+};
+
+export function using<Result>(fd: number, use: (fd: number) => Result): Result {
+  try {
+    return use(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Opens an absolute path, across mounts but through no symlink. */
+export function openFolder(path: string): number {
+  return path
+    .split('/')
+    .filter((name) => name !== '')
+    .reduce((parent, name) => using(parent, () => openSync(inFolder(parent, name), FOLDER)), openSync('/', FOLDER));
+}

@@ -1,0 +1,54 @@
+// Plain reads. Any of them can block for good on a sick filesystem, so they run in a worker.
+import { lstatSync, readdirSync, readFileSync, realpathSync, statfsSync, statSync, type Stats } from 'node:fs';
+import { codeOf } from '../../model/errors.ts';
+import { pathFromBytes, pathToBytes } from '../../model/path-bytes.ts';
+
+export interface FileStatus {
+  kind: 'folder' | 'file' | 'socket' | 'link' | 'other';
+  changedAt: number;
+}
+
+const LARGEST_TEXT_BYTES = 16 * 1024 * 1024;
+
+/** Undefined when there is no such file. Every other failure is thrown: unknown is not absent. */
+export function unlessMissing<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+export function readText(path: string): string | undefined {
+  return unlessMissing(() => {
+    const stats = statSync(pathToBytes(path));
+    if (!stats.isFile() || stats.size > LARGEST_TEXT_BYTES) throw new Error(`${path} is not a small, regular file`);
+    return readFileSync(pathToBytes(path), 'utf8');
+  });
+}
+
+export function listFolder(path: string): string[] | undefined {
+  return unlessMissing(() => readdirSync(pathToBytes(path), 'latin1').map(pathFromBytes).sort());
+}
+
+export function resolveLinks(path: string): string | undefined {
+  return unlessMissing(() => pathFromBytes(realpathSync.native(pathToBytes(path), 'latin1')));
+}
+
+export function fileStatus(path: string, links: 'follow' | 'no-follow'): FileStatus | undefined {
+  const stats = unlessMissing(() => (links === 'follow' ? statSync : lstatSync)(pathToBytes(path)) as Stats);
+  return stats && { kind: kindOf(stats), changedAt: Math.floor(stats.mtimeMs) };
+}
+
+export function usedBytes(path: string): number {
+  const { blocks, bfree, bsize } = statfsSync(pathToBytes(path));
+  return (blocks - bfree) * bsize;
+}
+
+function kindOf(stats: Stats): FileStatus['kind'] {
+  if (stats.isDirectory()) return 'folder';
+  if (stats.isFile()) return 'file';
+  if (stats.isSocket()) return 'socket';
+  return stats.isSymbolicLink() ? 'link' : 'other';
+}

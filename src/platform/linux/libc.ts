@@ -1,0 +1,43 @@
+import { createRequire } from 'node:module';
+import { constants } from 'node:os';
+import { getSystemErrorName } from 'node:util';
+import type * as Koffi from 'koffi';
+import { messageOf } from '../../model/errors.ts';
+import { pathToBytes } from '../../model/path-bytes.ts';
+
+type Argument = number | string | Uint8Array | BigUint64Array;
+
+let library: { koffi: typeof Koffi; handle: Koffi.LibraryHandle } | undefined;
+
+/** koffi is native and optional, so it is loaded at the first call that needs it. */
+function load(): NonNullable<typeof library> {
+  try {
+    const koffi = createRequire(import.meta.url)('koffi') as typeof Koffi;
+    return { koffi, handle: koffi.load(null) };
+  } catch (error) {
+    const [cause] = messageOf(error).split('\n');
+    throw new Error(
+      `the koffi package is needed for this and did not load (${String(cause)}); install bilge with its optional dependencies`,
+      { cause: error },
+    );
+  }
+}
+
+/** Binds a C function that returns -1 and sets errno. It throws as Node's own calls do. Strings are paths. */
+export function libcCall(name: string, prototype: string): (...values: Argument[]) => number {
+  let bound: ReturnType<Koffi.LibraryHandle['func']> | undefined;
+  return (...values) => {
+    library ??= load();
+    bound ??= library.handle.func(prototype);
+    for (;;) {
+      const result = Number(
+        bound(...values.map((value) => (typeof value === 'string' ? pathToBytes(`${value}\0`) : value))),
+      );
+      if (result !== -1) return result;
+      const errno = library.koffi.errno();
+      if (errno === constants.errno.EINTR) continue;
+      const code = getSystemErrorName(-errno);
+      throw Object.assign(new Error(`${name} failed with ${code}`), { code });
+    }
+  };
+}

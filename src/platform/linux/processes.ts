@@ -1,0 +1,74 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { codeOf } from '../../model/errors.ts';
+import type { Holder } from '../../model/node.ts';
+import { pathFromBytes } from '../../model/path-bytes.ts';
+
+export interface RunningProgram {
+  pid: number;
+  name: string;
+  argv: string[];
+  workingDirectory?: string;
+  /** Unset when only root could tell. */
+  sharesOurMounts?: boolean;
+}
+
+const UNSEEN = new Set(['ENOENT', 'ESRCH', 'EACCES', 'EPERM', 'EINVAL']);
+
+/** Processes come and go while they are read, and a zombie or a stranger's process has entries that do not open. */
+function ifSeen<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (UNSEEN.has(codeOf(error) ?? '')) return undefined;
+    throw error;
+  }
+}
+
+export function procText(pid: number | 'self', entry: string): string | undefined {
+  return ifSeen(() => readFileSync(`/proc/${String(pid)}/${entry}`, 'latin1'));
+}
+
+/** Reading the link asks nothing of the filesystem that it points into. */
+export function procLink(pid: number | 'self', entry: string): string | undefined {
+  return ifSeen(() => pathFromBytes(readlinkSync(`/proc/${String(pid)}/${entry}`, 'latin1')));
+}
+
+export function procList(pid: number, entry: string): string[] {
+  return ifSeen(() => readdirSync(`/proc/${String(pid)}/${entry}`)) ?? [];
+}
+
+export function allPids(): number[] {
+  return readdirSync('/proc')
+    .map(Number)
+    .filter(Number.isInteger)
+    .sort((a, b) => a - b);
+}
+
+export function describeProcess(pid: number): Omit<Holder, 'by'> {
+  const cgroups = procText(pid, 'cgroup') ?? '';
+  return {
+    pid,
+    command: pathFromBytes(procText(pid, 'comm') ?? 'ended').trimEnd(),
+    unit: /\/([^/\n]+\.(?:service|scope))(?:\/|$)/m.exec(cgroups)?.[1],
+    podUid: /[/-]pod([0-9a-f][0-9a-f_-]{31,35})(?:\.slice)?(?:\/|$)/m.exec(cgroups)?.[1]?.replaceAll('_', '-'),
+  };
+}
+
+/** Programs by their short name. One in a PID namespace below ours, such as a kind node's, is not this machine's. */
+export function findPrograms(names: string[]): RunningProgram[] {
+  return allPids().flatMap((pid) => {
+    const name = procText(pid, 'comm')?.trimEnd() ?? '';
+    if (!names.includes(name)) return [];
+    if (/^NSpid:\s+\d+[\t ]+\d/m.test(procText(pid, 'status') ?? '')) return [];
+    const commandLine = procText(pid, 'cmdline')?.replace(/\0+$/, '');
+    if (!commandLine) return [];
+    const namespace = procLink(pid, 'ns/mnt');
+    return {
+      pid,
+      name,
+      argv: pathFromBytes(commandLine).split('\0'),
+      workingDirectory: procLink(pid, 'cwd'),
+      sharesOurMounts: namespace === undefined ? undefined : namespace === procLink('self', 'ns/mnt'),
+    };
+  });
+}

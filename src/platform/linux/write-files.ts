@@ -1,0 +1,57 @@
+// The only code that deletes files. It runs in a worker.
+import { readdirSync, rmdirSync, unlinkSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { codeOf } from '../../model/errors.ts';
+import { pathFromBytes } from '../../model/path-bytes.ts';
+import { inFolder, mountIdOf, openChild, openFolder, using, type OpenChild } from './beneath.ts';
+
+/** Something that a removal left in place. */
+export interface Kept {
+  path: string;
+  code: string;
+}
+
+/** Deletes what is in the root of one mount, if that mount is still the one at `path`. */
+export function emptyMount(path: string, mountId: number): Kept[] {
+  return using(openFolder(path), (folder) => {
+    if (mountIdOf(folder) !== mountId) throw new Error(`another filesystem is now at ${path}`);
+    return emptyFolder(folder, path);
+  });
+}
+
+/** A plain rmdir. The kernel refuses it for a folder that has anything in it or on it. */
+export function removeEmptyFolder(path: string): void {
+  using(openFolder(dirname(path)), (parent) => {
+    rmdirSync(inFolder(parent, basename(path)));
+  });
+}
+
+/** Never goes through a symlink or into a mount. `path` only names things in the result. */
+export function emptyFolder(folder: number, path: string, open: OpenChild = openChild): Kept[] {
+  const names = readdirSync(inFolder(folder, '.'), 'latin1').map(pathFromBytes);
+  return names.flatMap((name) => removeEntry(folder, name, `${path}/${name}`, open));
+}
+
+function removeEntry(folder: number, name: string, path: string, open: OpenChild): Kept[] {
+  try {
+    // Unlinking first needs no stat: it takes a symlink itself, and refuses a folder or a mount point.
+    if (unlinked(folder, name)) return [];
+    const kept = using(open(folder, name), (child) => emptyFolder(child, path, open));
+    if (kept.length === 0) rmdirSync(inFolder(folder, name));
+    return kept;
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === undefined) throw error;
+    return code === 'ENOENT' ? [] : [{ path, code }];
+  }
+}
+
+function unlinked(folder: number, name: string): boolean {
+  try {
+    unlinkSync(inFolder(folder, name));
+    return true;
+  } catch (error) {
+    if (codeOf(error) === 'EISDIR') return false;
+    throw error;
+  }
+}

@@ -1,0 +1,74 @@
+import type { NodePod } from '../../model/node.ts';
+import { podUidOf } from '../../model/pod-mount.ts';
+import { timeOf, trimMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
+import { resourcePath } from '../../platform/kube/paths.ts';
+import { defineSource } from '../source.ts';
+import { findOwnNode } from './node-identity.ts';
+import { RESOURCE_SOURCES } from './resources.ts';
+
+interface ApiContainerStatus {
+  state?: { terminated?: { finishedAt?: string | null } };
+}
+
+interface ApiPod extends ApiObject {
+  status?: {
+    phase?: string;
+    conditions?: { lastTransitionTime?: string | null }[];
+    containerStatuses?: ApiContainerStatus[];
+    initContainerStatuses?: ApiContainerStatus[];
+  };
+}
+
+export const nodePods = defineSource({
+  name: 'node-pods',
+  needs: ['kubelet'],
+  after: [...RESOURCE_SOURCES, 'runtime'],
+  async read(context, { kubelet, mounts = [], runtime }) {
+    const { api, namespace, signal, note } = context;
+    const ownNode = await findOwnNode(context, kubelet);
+    const node = ownNode?.metadata.name ?? kubelet.nodeName;
+    const list = (consistent: boolean): Promise<NodePod[]> =>
+      api().list(
+        resourcePath('v1', 'pods', namespace),
+        { fieldSelector: `spec.nodeName=${node}`, consistent, signal },
+        trimPod,
+      );
+
+    let pods = await list(context.consistent);
+    if (namespace !== undefined) {
+      note(`only namespace ${namespace} was read, so what vanished pods left behind was not looked for`);
+    } else {
+      // The cache may not have heard of a new pod yet. It is trusted for what exists, never for what does not.
+      const cached = uidsOf(pods);
+      const onNode = mounts.flatMap(({ path }) => podUidOf(kubelet.root, path) ?? []);
+      if (!context.consistent && onNode.some((uid) => !cached.has(uid))) pods = await list(true);
+      const known = uidsOf(pods);
+      if (!ownNode && !runtime?.sandboxes.some(({ podUid }) => known.has(podUid))) {
+        throw new Error(
+          `cannot tell that this machine is Node ${node}: Nodes may not be read, and none of its pods runs here`,
+        );
+      }
+    }
+    const keeps = ownNode?.metadata.annotations?.['volumes.kubernetes.io/keep-terminated-pod-volumes'];
+    return { node, pods, onlyNamespace: namespace, keepsTerminatedVolumes: keeps === 'true' };
+  },
+});
+
+function uidsOf(pods: NodePod[]): Set<string> {
+  return new Set(pods.map((pod) => pod.staticUid ?? pod.uid));
+}
+
+function trimPod({ metadata, status = {} }: ApiPod): NodePod {
+  const meta = trimMetadata(metadata);
+  const containers = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+  const times = [
+    ...containers.map(({ state }) => state?.terminated?.finishedAt),
+    ...(status.conditions ?? []).map(({ lastTransitionTime }) => lastTransitionTime),
+  ];
+  return {
+    ...meta,
+    phase: status.phase ?? 'Pending',
+    staticUid: metadata.annotations?.['kubernetes.io/config.mirror'],
+    endedAt: Math.max(meta.createdAt, ...times.map((time) => timeOf(time) ?? 0)),
+  };
+}
