@@ -41,12 +41,18 @@ export interface UnmountStep extends StepBase {
   volume: VolumeTarget;
 }
 
+export interface DetachMountStep extends StepBase {
+  action: 'detach-mount';
+  volume: VolumeTarget;
+}
+
 export interface EmptyAndDetachStep extends StepBase {
   action: 'empty-and-detach';
   volume: VolumeTarget;
 }
 
-export type Step = DeleteJobStep | SuspendCronJobStep | EvictPodStep | UnmountStep | EmptyAndDetachStep;
+export type Step =
+  DeleteJobStep | SuspendCronJobStep | EvictPodStep | UnmountStep | DetachMountStep | EmptyAndDetachStep;
 
 export type ActionName = Step['action'];
 
@@ -55,5 +61,6 @@ export const ACTION_NAMES = [
   'suspend-cronjob',
   'evict-pod',
   'unmount',
+  'detach-mount',
   'empty-and-detach',
 ] as const satisfies readonly ActionName[];

@@ -1,0 +1,44 @@
+import type { Remedy } from '../../model/finding.ts';
+import { counted, listed } from '../../model/prose.ts';
+import { shellCommand } from '../../model/shell.ts';
+import type { Step } from '../../model/step.ts';
+import { nameOf, type Leftover, type Verdict } from './verdict.ts';
+
+const DISRUPTIONS = {
+  unmount: (name: string) => `unmounts ${name} behind its driver's back`,
+  'detach-mount': (name: string) => `detaches ${name}`,
+  'empty-and-detach': (name: string) => `empties and detaches ${name}, whose holder loses its files`,
+};
+
+export function remedyFor(verdicts: Map<Leftover, Verdict>, keep: Step['keep']): Remedy {
+  const steps: Step[] = [];
+  const disruptions: string[] = [];
+  const commands: string[] = [];
+  for (const [leftover, verdict] of verdicts) {
+    const { path, device } = leftover.mount;
+    if (verdict.risk === 'manual') {
+      commands.push(...inspection(leftover), shellCommand('umount', '--no-canonicalize', path));
+      continue;
+    }
+    const { action, risk } = verdict;
+    steps.push({
+      action,
+      risk,
+      target: path,
+      identity: path,
+      keep,
+      volume: { podUid: leftover.point.podUid, path, device },
+    });
+    if (risk === 'disruptive') disruptions.push(DISRUPTIONS[action](nameOf(leftover)));
+  }
+
+  const safe = steps.length - disruptions.length;
+  const disruptive = disruptions.length > 0 ? listed(disruptions) : undefined;
+  if (safe > 0) return { summary: `unmounts ${counted(safe, 'mount')}`, further: disruptive, steps, commands };
+  return { summary: disruptive ?? 'release what holds each mount, then unmount it', steps, commands };
+}
+
+function inspection({ holders, mount }: Leftover): string[] {
+  if (holders.length === 0) return [shellCommand('grep', '-F', mount.path, '/proc/self/mountinfo')];
+  return [shellCommand('ps', '-o', 'pid,unit,args', '-p', holders.map(({ pid }) => pid).join(','))];
+}

@@ -1,0 +1,85 @@
+import { describeHolders } from '../../model/holder.ts';
+import type { MountTable } from '../../model/mount.ts';
+import type { LeftoverMount } from '../../model/node.ts';
+import { isMemoryVolume, mountsBeyondPod, type PodMount } from '../../model/pod-mount.ts';
+import { listed } from '../../model/prose.ts';
+
+export type Leftover = PodMount & LeftoverMount;
+
+/** How one mount can be released. `why` says what stands in the way of a plain, safe unmount. */
+export type Verdict =
+  | { risk: 'safe'; action: 'unmount'; why?: undefined }
+  | { risk: 'disruptive'; action: 'unmount' | 'detach-mount' | 'empty-and-detach'; why: string }
+  | { risk: 'manual'; why: string };
+
+export interface Surroundings {
+  table: MountTable;
+  /** Undefined when they could not be listed, so that any driver may be registered. */
+  csiDrivers: string[] | undefined;
+  podName: (uid: string) => string | undefined;
+}
+
+/** A verdict for each of a pod's mounts, in the order of release: subPaths first. */
+export function judge(leftovers: Leftover[], surroundings: Surroundings): Map<Leftover, Verdict> {
+  const volumes = leftovers.filter(({ point }) => point.role === 'volume');
+  const subPaths = leftovers.filter(({ point }) => point.role === 'subPath');
+  const verdicts = new Map<Leftover, Verdict>();
+  for (const subPath of subPaths) {
+    const inMemory = volumes.some(
+      ({ mount, point }) => isMemoryVolume(mount, point) && mount.device === subPath.mount.device,
+    );
+    verdicts.set(subPath, judgeAlone(subPath, inMemory, surroundings));
+  }
+  for (const volume of volumes) {
+    const own = subPaths
+      .filter(({ point }) => point.volume === volume.point.volume)
+      .flatMap((subPath) => verdicts.get(subPath) ?? []);
+    verdicts.set(
+      volume,
+      afterSubPaths(judgeAlone(volume, isMemoryVolume(volume.mount, volume.point), surroundings), own),
+    );
+  }
+  return verdicts;
+}
+
+export function nameOf({ point }: PodMount): string {
+  return point.role === 'subPath' ? `a subPath of ${point.volume}` : `volume ${point.volume}`;
+}
+
+function judgeAlone(leftover: Leftover, inMemory: boolean, { table, csiDrivers, podName }: Surroundings): Verdict {
+  const { mount, point, holders, csiDriver } = leftover;
+  const name = nameOf(leftover);
+
+  // What is mounted inside is not the kubelet's, and unmounting it can propagate to its original.
+  const nested = table.inside(mount.path).map(({ path }) => path);
+  if (nested.length > 0) return { risk: 'manual', why: `${name} has ${listed(nested)} mounted inside it` };
+
+  if (holders.length > 0) {
+    const why = `${name} is held by ${describeHolders(holders, podName)}`;
+    if (!inMemory) return { risk: 'manual', why };
+    const elsewhere = mountsBeyondPod(table, mount, point.podUid).map(({ path }) => path);
+    if (elsewhere.length > 0) return { risk: 'manual', why: `${why}, and is also mounted at ${listed(elsewhere)}` };
+    return { risk: 'disruptive', action: point.role === 'volume' ? 'empty-and-detach' : 'detach-mount', why };
+  }
+
+  if (point.plugin === 'csi') {
+    const driver = csiDriver === undefined ? 'its CSI driver' : `CSI driver ${csiDriver}`;
+    const disruptive = (state: string): Verdict => ({
+      risk: 'disruptive',
+      action: 'unmount',
+      why: `${driver} ${state}, and has not released ${name}`,
+    });
+    if (csiDriver !== undefined && csiDrivers?.includes(csiDriver)) return disruptive('is still registered');
+    if (!csiDrivers || (csiDriver === undefined && csiDrivers.length > 0)) return disruptive('may still be registered');
+  }
+  return { risk: 'safe', action: 'unmount' };
+}
+
+/** A volume goes after its subPaths, so it is no easier to release than they are. */
+function afterSubPaths(verdict: Verdict, subPaths: Verdict[]): Verdict {
+  const manual = subPaths.find((subPath) => subPath.risk === 'manual');
+  if (manual && verdict.risk !== 'manual') return manual;
+  const busy = subPaths.find((subPath) => subPath.risk === 'disruptive');
+  // The holder of a detached subPath keeps the whole tmpfs alive, so only emptying it frees the memory.
+  return busy && verdict.risk === 'safe' ? { ...busy, action: 'empty-and-detach' } : verdict;
+}
