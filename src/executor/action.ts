@@ -1,8 +1,12 @@
 import type { Held } from '../model/held.ts';
+import type { Snapshot } from '../model/snapshot.ts';
 import type { Step } from '../model/step.ts';
 import type { ReadContext } from '../sources/source.ts';
 
-export type ActionContext = Pick<ReadContext, 'api' | 'host' | 'signal' | 'now'>;
+export interface ActionContext extends Pick<ReadContext, 'api' | 'host' | 'signal' | 'now'> {
+  /** The reading that this batch was confirmed by. */
+  snapshot: Snapshot;
+}
 
 export interface Measurement {
   freed: Held;

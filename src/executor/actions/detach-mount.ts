@@ -1,0 +1,21 @@
+import { describeHolders } from '../../model/holder.ts';
+import type { DetachMountStep } from '../../model/step.ts';
+import type { Action } from '../action.ts';
+import { checkPodVolume, removeMountPoint } from '../mounts/pod-volume.ts';
+import { release } from '../mounts/release.ts';
+
+export const detachMount: Action<DetachMountStep> = async ({ volume }, context) => {
+  const checked = await checkPodVolume(volume, context);
+  if ('refused' in checked) return checked;
+  const { mount } = checked;
+  return {
+    record: mount,
+    async perform() {
+      const [holders = []] = await context.host.reader(context)('findUsers', [mount]);
+      const mode = await release(mount, ['plain', 'detach'], context);
+      await removeMountPoint(mount.path, context);
+      const remains = `it is detached, and still held${holders.length > 0 ? ` by ${describeHolders(holders)}` : ''}`;
+      return { measure: () => Promise.resolve(mode === 'detach' ? { freed: {}, remains } : { freed: { mounts: 1 } }) };
+    },
+  };
+};

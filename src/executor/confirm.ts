@@ -1,0 +1,37 @@
+import type { Intent } from '../model/outcome.ts';
+import type { Step } from '../model/step.ts';
+import type { Assessment } from '../rules/assess.ts';
+import type { Refusal } from './action.ts';
+
+/** Returns a look-up from a reviewed intent to the step that the rule proposes for it now, or to why it does not. */
+export function confirmerOf({
+  findings,
+  excluded,
+  spared,
+  rules,
+  snapshot,
+}: Assessment): (intent: Intent) => Step | Refusal {
+  const proposed = new Map(
+    findings.flatMap(({ id, remedy }) => remedy.steps.map((step) => [`${id} ${step.action} ${step.identity}`, step])),
+  );
+  const named = new Map(findings.flatMap(({ remedy }) => remedy.steps.map((step) => [step.identity, step])));
+  const reasons = new Map(spared.map(({ identity, reason }) => [identity, reason]));
+
+  return ({ finding, rule, action, identity, risk }) => {
+    const step = proposed.get(`${finding} ${action} ${identity}`);
+    if (step)
+      return step.risk === 'disruptive' && risk === 'safe'
+        ? { refused: 'it was safe when planned, and is disruptive now' }
+        : step;
+
+    const coverage = rules.find(({ id }) => id === rule);
+    if (coverage?.status !== 'ran') {
+      const source = snapshot.sources.find(({ name }) => coverage?.lacks?.includes(name));
+      return { refused: `it could not be checked again: ${source?.detail ?? `rule ${rule} is not in use`}` };
+    }
+    if (excluded.some(({ id }) => id === finding)) return { refused: 'the config excludes it' };
+    const other = named.get(identity);
+    if (other) return { refused: `it now needs ${other.action} (${other.risk}), which was not planned` };
+    return { refused: reasons.get(identity) ?? 'it is gone, or the finding no longer holds for it' };
+  };
+}

@@ -1,0 +1,46 @@
+import { indexMounts, type MountTable } from '../../model/mount.ts';
+import { livenessOnNode } from '../../model/ownership.ts';
+import { podMountPoint, subPathsOf, type PodMount } from '../../model/pod-mount.ts';
+import type { VolumeTarget } from '../../model/step.ts';
+import { readMounts } from '../../platform/linux/mount-table.ts';
+import { writerOn } from '../../platform/linux/write-operations.ts';
+import { readRuntime } from '../../sources/node/runtime.ts';
+import { readStaticPods } from '../../sources/node/static-pods.ts';
+import type { ActionContext, Refusal } from '../action.ts';
+
+/** Asks the runtime, the static manifests and mountinfo again. The API was asked for the whole batch. */
+export async function checkPodVolume(
+  { podUid, path, device }: VolumeTarget,
+  context: ActionContext,
+): Promise<(PodMount & { table: MountTable }) | Refusal> {
+  const { kubelet, 'node-pods': nodePods } = context.snapshot.parts;
+  if (!kubelet || !nodePods) return { refused: "this node's pods are unknown" };
+  const point = podMountPoint(kubelet.root, path);
+  if (point?.podUid !== podUid) return { refused: "it is not one of that pod's volumes" };
+
+  const [runtime, manifests] = await Promise.all([
+    readRuntime(context, kubelet, podUid),
+    readStaticPods(context.host.reader(context), kubelet),
+  ]);
+  const live = livenessOnNode({ kubelet, runtime, 'static-pods': manifests }, nodePods.node)(podUid);
+  if (live !== undefined) return { refused: live };
+
+  const table = indexMounts(await readMounts());
+  const mount = table.at(path).at(-1);
+  if (!mount) return { refused: 'it is no longer mounted' };
+  if (mount.device !== device) return { refused: 'another filesystem is mounted there now' };
+  const [nested] = table.inside(path);
+  if (nested) return { refused: `${nested.path} is mounted inside it` };
+  if (point.role === 'volume' && subPathsOf(table.all, kubelet.root, point).length > 0) {
+    return { refused: 'its subPaths are still mounted' };
+  }
+  return { mount, point, table };
+}
+
+/**
+ * Another mount namespace's private copy lives on until its mount point is removed. Failing is harmless: a file, or a
+ * folder with anything in it, stays, and the second reading shows what is still held.
+ */
+export async function removeMountPoint(path: string, context: ActionContext): Promise<void> {
+  await writerOn(context.host.workers, context)('removeEmptyFolder', path).catch(() => undefined);
+}

@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf, messageOf } from '../../model/errors.ts';
+import { describeHolders } from '../../model/holder.ts';
+import type { Mount } from '../../model/mount.ts';
+import { readMounts } from '../../platform/linux/mount-table.ts';
+import type { UnmountMode } from '../../platform/linux/write-mounts.ts';
+import { writerOn } from '../../platform/linux/write-operations.ts';
+import type { ActionContext } from '../action.ts';
+
+type Context = Pick<ActionContext, 'host' | 'signal'>;
+
+const WATCH_MS = 250;
+
+/**
+ * Takes one filesystem off a path, trying each mode in turn, and returns the last one that it needed. mountinfo is the
+ * judge: umount2 can succeed and leave a mount stacked beneath, or remove the mount and then block.
+ */
+export async function release(mount: Mount, modes: readonly UnmountMode[], context: Context): Promise<UnmountMode> {
+  let failure: unknown;
+  let layers = await layersOf(mount);
+  for (const mode of modes) {
+    for (let before = Infinity; layers > 0 && layers < before; layers = await layersOf(mount)) {
+      before = layers;
+      failure = await unmountOnce(mount, mode, layers, context);
+    }
+    if (layers === 0) return mode;
+    context.signal.throwIfAborted();
+  }
+  throw new Error(await explain(failure, mount, context));
+}
+
+/** How many times the filesystem is mounted on that path; none while another one covers it. */
+async function layersOf({ path, device }: Mount): Promise<number> {
+  const stack = (await readMounts()).filter((mount) => mount.path === path);
+  const layers = stack.filter((mount) => mount.device === device).length;
+  if (layers > 0 && stack.at(-1)?.device !== device) throw new Error('another filesystem has been mounted over it');
+  return layers;
+}
+
+/** Returns the call's error, if it had one. */
+async function unmountOnce(
+  mount: Mount,
+  mode: UnmountMode,
+  layers: number,
+  { host, signal }: Context,
+): Promise<unknown> {
+  const gone = new AbortController();
+  const write = writerOn(host.workers, { signal: AbortSignal.any([signal, gone.signal]), evenIfStuck: true });
+  const call = write('unmount', mount.path, mode).then(
+    () => ({ error: undefined }),
+    (error: unknown) => ({ error }),
+  );
+  for (;;) {
+    const ended = await Promise.race([call, sleep(WATCH_MS, undefined, { ref: false })]);
+    if (ended) return ended.error;
+    if ((await layersOf(mount)) < layers) gone.abort();
+  }
+}
+
+async function explain(failure: unknown, mount: Mount, context: Context): Promise<string> {
+  if (failure === undefined) return 'it is still mounted, though the kernel reported no error';
+  if (codeOf(failure) !== 'EBUSY') return messageOf(failure);
+  const [holders = []] = await context.host
+    .reader(context)('findUsers', [mount])
+    .catch(() => []);
+  return holders.length > 0
+    ? `it is busy: held by ${describeHolders(holders)}`
+    : 'it is busy, and no process shows as its holder; a socket, a loop device or a swap file can hold it too';
+}
