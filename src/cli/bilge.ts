@@ -1,0 +1,63 @@
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { codeOf, InputError, messageOf } from '../model/errors.ts';
+import { EXIT } from '../report/exit-status.ts';
+import { plainText } from '../report/plain-text.ts';
+import { addActingFlags, addLookingFlags, type ReclaimFlags, type ScanFlags } from './flags.ts';
+
+const program = new Command('bilge')
+  .description('Finds what Kubernetes leaks, names the cause, and reclaims it safely.')
+  .version(manifest.version)
+  .option('--verbose', 'show the stack trace of an error')
+  .configureHelp({ showGlobalOptions: true })
+  .addHelpText('afterAll', '\nExit status: 0 clean, 1 leaks were found or remain, 2 could not tell.')
+  .exitOverride();
+
+// Each command is loaded when it runs, so that --help and --version cost little.
+addLookingFlags(program.command('scan'))
+  .description('report leaks and how near each limit is; changes nothing')
+  .option('--demo', 'run the rules over a recording of a leaking cluster')
+  .action(async (flags: ScanFlags) => {
+    process.exitCode = await (await import('./scan.ts')).scan(flags);
+  });
+
+addActingFlags(addLookingFlags(program.command('reclaim')))
+  .description('plan the remedies, or with --yes carry them out')
+  .option('--save-plan <file>', 'write the plan to a file, for review')
+  .option('--plan <file>', 'act only on what a saved plan names, where its finding still holds')
+  .action(async (flags: ReclaimFlags) => {
+    process.exitCode = await (await import('./reclaim.ts')).reclaim(flags);
+  });
+
+program
+  .command('explain')
+  .description("print a rule's page, or list the rules")
+  .argument('[rule]')
+  .action(async (rule: string | undefined) => {
+    await (await import('./explain.ts')).explain(rule);
+  });
+
+function complain(error: unknown): void {
+  process.exitCode = EXIT.unknown;
+  const verbose = program.opts<{ verbose?: boolean }>().verbose === true;
+  const hint = error instanceof InputError || verbose ? '' : ' (--verbose shows where)';
+  const text = verbose && error instanceof Error ? String(error.stack) : messageOf(error) + hint;
+  process.stderr.write(`bilge: ${text.split('\n').map(plainText).join('\n')}\n`);
+}
+
+// A reader that has seen enough, such as `head`, is no failure. Node's own status for a crash would read as "leaks found".
+process.stdout.on('error', (error) => {
+  if (codeOf(error) !== 'EPIPE') complain(new InputError(`cannot write the report: ${error.message}`));
+});
+process.stderr.on('error', () => undefined);
+process.on('uncaughtException', (error) => {
+  complain(error);
+  process.exit();
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.clean : EXIT.unknown;
+  else complain(error);
+}

@@ -1,0 +1,105 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseDuration } from '../model/duration.ts';
+import { SEVERITIES, type Severity } from '../model/finding.ts';
+import { ACTION_NAMES, type ActionName } from '../model/step.ts';
+import { FORMATS, type Format } from '../report/render.ts';
+
+export interface LookingFlags {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  selector?: string;
+  scope?: 'cluster' | 'node' | 'all';
+  rule?: string[];
+  skipRule?: string[];
+  finding?: string[];
+  minAge?: number;
+  timeout?: number;
+  failOn?: Severity;
+  nodeName?: string;
+  kubeletRoot?: string;
+  runtimeEndpoint?: string;
+  config?: string;
+  output: Format;
+}
+
+export interface ActingFlags {
+  yes?: boolean;
+  allow?: (ActionName | 'disruptive')[];
+  maxActions?: number;
+}
+
+export interface ScanFlags extends LookingFlags {
+  demo?: boolean;
+}
+
+export interface ReclaimFlags extends LookingFlags, ActingFlags {
+  savePlan?: string;
+  plan?: string;
+}
+
+export function addLookingFlags(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config', text)
+    .option('--context <name>', "the kubeconfig's context to use", text)
+    .option('-n, --namespace <name>', 'look in this namespace alone', text)
+    .addOption(new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts('namespace'))
+    .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
+    .addOption(
+      new Option(
+        '--scope <scope>',
+        'default: the cluster if there are credentials, and this machine if it is a node',
+      ).choices(['cluster', 'node', 'all']),
+    )
+    .option('--rule <id>', 'run only this rule (repeatable)', repeated)
+    .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated)
+    .option('--finding <id>', 'only this finding (repeatable)', repeated)
+    .option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration)
+    .option('--timeout <duration>', 'stop after this long, and report what was seen and done', duration)
+    .addOption(
+      new Option('--fail-on <severity>', 'exit 1 from this severity up (default: warning)').choices(SEVERITIES),
+    )
+    .option('--node-name <name>', "this machine's Node", text)
+    .option('--kubelet-root <folder>', "the kubelet's --root-dir", text)
+    .option('--runtime-endpoint <socket>', "the container runtime's CRI socket", text)
+    .option('--config <file>', 'settings, thresholds and exclusions', text)
+    .addOption(new Option('-o, --output <format>', 'the form of the report').choices(FORMATS).default('table'));
+}
+
+export function addActingFlags(command: Command): Command {
+  const allowable = ['disruptive', ...ACTION_NAMES];
+  return command
+    .option('-y, --yes', 'make the changes; without it nothing changes')
+    .option(
+      '--allow <action>',
+      `permit a disruptive action, or all (repeatable): ${allowable.join(', ')}`,
+      (value, earlier?: string[]) => {
+        const values = repeated(value, earlier);
+        if (!values.every((each) => allowable.includes(each)))
+          throw new InvalidArgumentError(`Choose from ${allowable.join(', ')}.`);
+        return values;
+      },
+    )
+    .option('--max-actions <count>', 'do no more than this many (default: 500)', count);
+}
+
+/** An empty value is most often an unset shell variable, and must not widen what a command reaches. */
+function text(value: string): string {
+  if (value.trim() === '') throw new InvalidArgumentError('It is empty.');
+  return value;
+}
+
+function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, ...value.split(',').map((each) => text(each).trim())];
+}
+
+function duration(value: string): number {
+  const milliseconds = parseDuration(value);
+  if (milliseconds === undefined) throw new InvalidArgumentError('Write a duration such as 0s, 10m or 1h30m.');
+  return milliseconds;
+}
+
+function count(value: string): number {
+  if (!/^[1-9]\d*$/.test(value)) throw new InvalidArgumentError('Write a whole number, 1 or more.');
+  return Number(value);
+}

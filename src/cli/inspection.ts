@@ -1,0 +1,87 @@
+import { InputError, messageOf } from '../model/errors.ts';
+import type { Intent } from '../model/outcome.ts';
+import type { Origin } from '../model/snapshot.ts';
+import { Host } from '../platform/host.ts';
+import type { KubeApi } from '../platform/kube/api.ts';
+import { connect } from '../platform/kube/connect.ts';
+import { createProgress } from '../report/progress.ts';
+import { assess, type Assessment } from '../rules/assess.ts';
+import { sources } from '../sources/index.ts';
+import { readSnapshot } from '../sources/read.ts';
+import type { Choices } from './choices.ts';
+import type { LookingFlags } from './flags.ts';
+import { watchInterrupts } from './interrupt.ts';
+import { chooseScopes, noCredentials } from './scopes.ts';
+
+/** The live cluster and machine, for the length of one command. */
+export interface Inspection {
+  api: () => KubeApi;
+  host: Host;
+  now: () => number;
+  stop: AbortSignal;
+  signal: AbortSignal;
+  progress: (text: string) => void;
+  observe: (focus?: Intent) => Promise<Assessment>;
+  /** What the reader must know about how the run went. */
+  notes: () => string[];
+}
+
+export async function inspecting<Result>(
+  flags: LookingFlags,
+  choices: Choices,
+  use: (inspection: Inspection) => Promise<Result>,
+): Promise<Result> {
+  const client = await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env });
+  const host = new Host(flags);
+  const interrupt = watchInterrupts(flags.timeout);
+  const progress = createProgress(process.stderr, process.env);
+  try {
+    const api = (): KubeApi => {
+      if (!client) throw noCredentials(layout);
+      return client;
+    };
+    const environment = { api, host, now: Date.now, signal: interrupt.stop, consistent: false };
+    const layout =
+      flags.scope === 'cluster'
+        ? undefined
+        : await readSnapshot(sources, ['kubelet'], environment, { scopes: ['node'] });
+    const { scopes, notes } = chooseScopes(flags.scope, client !== undefined, layout);
+    const origin: Origin = { scopes, context: client?.context, server: client?.server, namespace: flags.namespace };
+    const rules = choices.rules.filter(({ scope }) => scopes.includes(scope));
+    if (rules.length === 0)
+      throw new InputError(
+        `none of the chosen rules looks at the ${scopes.join(' or ')}; check --rule, --skip-rule and --scope`,
+      );
+
+    async function observe(focus?: Intent): Promise<Assessment> {
+      const asked = rules.filter(({ id }) => !focus || id === focus.rule);
+      // A node's rule must see every pod on it to know that one has gone, whichever namespace that one was in.
+      const namespace =
+        flags.namespace ?? (asked.every(({ scope }) => scope === 'cluster') ? focus?.namespace : undefined);
+      progress.update(focus ? `Checking ${focus.rule} again` : `Reading the ${scopes.join(' and the ')}`);
+      const names = asked.flatMap(({ needs, wants }) => [...needs, ...wants]);
+      const snapshot = await readSnapshot(
+        sources,
+        names,
+        { ...environment, namespace, consistent: focus !== undefined },
+        { ...origin, namespace },
+      );
+      return assess(snapshot, asked, choices.settings, choices.isSelected);
+    }
+
+    return await use({
+      ...environment,
+      observe,
+      stop: interrupt.stop,
+      signal: interrupt.abandon,
+      progress: (text) => {
+        progress.update(text);
+      },
+      notes: () => (interrupt.stop.aborted ? [...notes, `Stopped early: ${messageOf(interrupt.stop.reason)}.`] : notes),
+    });
+  } finally {
+    progress.stop();
+    await Promise.all([host.close(), client?.close()]);
+    interrupt.close();
+  }
+}

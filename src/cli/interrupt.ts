@@ -1,0 +1,49 @@
+import { setMaxListeners } from 'node:events';
+import { formatDuration } from '../model/duration.ts';
+
+export interface Interrupt {
+  /** Start nothing new. */
+  stop: AbortSignal;
+  /** Give up on the current step. */
+  abandon: AbortSignal;
+  close(): void;
+}
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const GRACE_MS = 3000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Ctrl-C or `--timeout` stops the run. The current step gets a few seconds to finish, unless Ctrl-C comes again. */
+export function watchInterrupts(timeoutMs: number | undefined): Interrupt {
+  const stop = new AbortController();
+  const abandon = new AbortController();
+  setMaxListeners(0, stop.signal, abandon.signal);
+
+  function end(reason: string): void {
+    const giveUp = (): void => {
+      abandon.abort(stop.signal.reason);
+    };
+    if (stop.signal.aborted) giveUp();
+    stop.abort(new Error(reason));
+    setTimeout(giveUp, GRACE_MS).unref();
+  }
+  const onSignal = (): void => {
+    end('the run was interrupted');
+  };
+
+  for (const signal of SIGNALS) process.on(signal, onSignal);
+  // As in kubectl, a timeout of zero means none.
+  if (timeoutMs)
+    setTimeout(
+      end,
+      Math.min(timeoutMs, LONGEST_TIMER_MS),
+      `the run reached its --timeout of ${formatDuration(timeoutMs)}`,
+    ).unref();
+  return {
+    stop: stop.signal,
+    abandon: abandon.signal,
+    close() {
+      for (const signal of SIGNALS) process.off(signal, onSignal);
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import { formatDuration } from '../model/duration.ts';
+import type { Settings } from '../model/settings.ts';
+import { buildReport, type ReportDetails } from '../report/build.ts';
+import { exitStatusOf } from '../report/exit-status.ts';
+import { render } from '../report/render.ts';
+import { terminalOf } from '../report/terminal.ts';
+import type { Assessment } from '../rules/assess.ts';
+import type { LookingFlags } from './flags.ts';
+
+/** Prints the report, and returns the exit status. */
+export async function publish(
+  assessment: Assessment,
+  details: Omit<ReportDetails, 'flags' | 'selector'>,
+  flags: LookingFlags,
+  { failOn }: Settings,
+): Promise<number> {
+  const report = buildReport(assessment, {
+    ...details,
+    selector: flags.selector,
+    flags: carriedFlags(flags, assessment),
+  });
+  process.stdout.write(await render(report, flags.output, terminalOf(process.stdout, process.env)));
+  return exitStatusOf(report, failOn);
+}
+
+/** The context is always named: the current one may have changed by the time that the command is pasted. */
+function carriedFlags(flags: LookingFlags, { snapshot }: Assessment): string[] {
+  const values = {
+    '--kubeconfig': flags.kubeconfig,
+    '--context': snapshot.origin.context,
+    '-n': flags.namespace,
+    '--scope': flags.scope,
+    '--config': flags.config,
+    '--min-age': flags.minAge === undefined ? undefined : formatDuration(flags.minAge).replace(' ', ''),
+    '--node-name': flags.nodeName,
+    '--kubelet-root': flags.kubeletRoot,
+    '--runtime-endpoint': flags.runtimeEndpoint,
+  };
+  return Object.entries(values).flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
+}

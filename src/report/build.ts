@@ -1,0 +1,104 @@
+import { riskOf, type Finding } from '../model/finding.ts';
+import { sumHeld } from '../model/held.ts';
+import type { Outcome } from '../model/outcome.ts';
+import type { Report, ReportedAction, ReportedFinding, ReportedRemedy } from '../model/report.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { shellCommand } from '../model/shell.ts';
+import type { Assessment } from '../rules/assess.ts';
+
+export interface ReportDetails {
+  command: string;
+  /** The flags with which a later run would see what this one saw. */
+  flags: string[];
+  selector?: string;
+  recording?: string;
+  outcomes?: Outcome[];
+  journal?: string;
+  notes?: string[];
+}
+
+export function buildReport(assessment: Assessment, details: ReportDetails): Report {
+  const { snapshot, excluded, rules } = assessment;
+  const { outcomes = [] } = details;
+  const node = nodeOf(snapshot);
+  const inspected = node !== undefined && snapshot.parts['node-pods'] !== undefined;
+  return {
+    schemaVersion: 1,
+    command: details.command,
+    observedAt: new Date(snapshot.takenAt).toISOString(),
+    recording: details.recording,
+    coverage: {
+      ...snapshot.origin,
+      selector: details.selector,
+      node,
+      nodes: { inspected: inspected ? 1 : 0, total: snapshot.parts.nodes?.length },
+      rules,
+      excluded: excluded.length > 0 ? excluded.length : undefined,
+    },
+    findings: assessment.findings.map((finding) => reportFinding(finding, details.flags)),
+    limits: assessment.limits,
+    sources: snapshot.sources,
+    actions: outcomes.map(reportAction),
+    freed: outcomes.some(({ outcome }) => outcome === 'done') ? sumHeld(outcomes.map(({ freed }) => freed)) : undefined,
+    journal: details.journal,
+    notes: details.notes ?? [],
+  };
+}
+
+export function nodeOf({ parts }: Snapshot): string | undefined {
+  return parts['node-pods']?.node ?? parts.kubelet?.nodeName;
+}
+
+function reportFinding(finding: Finding, flags: string[]): ReportedFinding {
+  const { id, rule, severity, node, subject, summary, cause, evidence, held, outlook, prevention } = finding;
+  return {
+    id,
+    rule,
+    severity,
+    node,
+    subject,
+    summary,
+    cause,
+    evidence,
+    held,
+    outlook,
+    remedy: reportRemedy(finding, flags),
+    prevention,
+  };
+}
+
+function reportRemedy({ id, remedy }: Finding, flags: string[]): ReportedRemedy {
+  const risk = riskOf(remedy);
+  const disruptive = new Set(remedy.steps.filter((step) => step.risk === 'disruptive').map(({ action }) => action));
+  const command = (allowed: Iterable<string>): string =>
+    shellCommand(
+      'bilge',
+      'reclaim',
+      ...flags,
+      '--finding',
+      id,
+      ...[...allowed].flatMap((action) => ['--allow', action]),
+      '--yes',
+    );
+  return {
+    risk,
+    summary: remedy.summary,
+    command: risk === 'manual' ? undefined : command(risk === 'safe' ? [] : disruptive),
+    further: remedy.further === undefined ? undefined : { summary: remedy.further, command: command(disruptive) },
+    commands: remedy.commands?.length ? remedy.commands : undefined,
+  };
+}
+
+function reportAction({
+  finding,
+  action,
+  target,
+  risk,
+  detail,
+  outcome,
+  reason,
+  freed,
+  remains,
+}: Outcome): ReportedAction {
+  return { finding, action, target, risk, detail, outcome, reason, freed, remains };
+}

@@ -1,0 +1,11 @@
+import { isAtLeast, type Severity } from '../model/finding.ts';
+import type { Report } from '../model/report.ts';
+
+/** Also node-problem-detector's plugin contract. */
+export const EXIT = { clean: 0, found: 1, unknown: 2 } as const;
+
+export function exitStatusOf({ findings, actions, coverage }: Report, failOn: Severity): number {
+  if (findings.some(({ severity }) => isAtLeast(severity, failOn))) return EXIT.found;
+  if (actions.some(({ outcome }) => outcome === 'failed')) return EXIT.found;
+  return coverage.rules.some(({ status }) => status === 'blind') ? EXIT.unknown : EXIT.clean;
+}
