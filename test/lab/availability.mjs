@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 
 export const labProgram = fileURLToPath(new URL('lab', import.meta.url));
+export const labTools = process.env.LAB_TOOLS ?? '/var/tmp/bilge-lab-tools';
 
 /** Why the lab cannot run on this machine, or undefined if it can. */
 export async function labObstacle() {
