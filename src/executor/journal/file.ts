@@ -1,0 +1,87 @@
+import { constants } from 'node:fs';
+import { join } from 'node:path';
+import { ChildFs } from '../../platform/child-fs.ts';
+
+export interface JournalFolder {
+  path: string;
+  /** Earlier runs' files are removed, oldest first, until they fit in this. */
+  mostBytes: number;
+}
+
+const MOST_FILES = 1000;
+const OWN_NAME = /^journal-\d{8}T\d{9}Z-[0-9a-f]{8}\.jsonl$/;
+
+/** Sorts by time. */
+export function journalFileName(startedAt: number, run: string): string {
+  return `journal-${new Date(startedAt).toISOString().replace(/[-:.]/g, '')}-${run}.jsonl`;
+}
+
+/** One run's file in one folder. It is made by the first `append`. */
+export class JournalFile {
+  readonly path: string;
+  readonly #folder: JournalFolder;
+  readonly #fs: ChildFs;
+  #descriptor?: number;
+  #size = 0;
+
+  constructor(folder: JournalFolder, name: string, deadlineMs: number) {
+    this.path = join(folder.path, name);
+    this.#folder = folder;
+    this.#fs = new ChildFs(deadlineMs);
+  }
+
+  async append(line: string, { sync }: { sync: boolean }): Promise<void> {
+    const descriptor = this.#descriptor ?? (await this.#create());
+    try {
+      await this.#fs.call('appendFileSync', descriptor, line);
+      if (sync) await this.#fs.call('fsyncSync', descriptor);
+      this.#size += Buffer.byteLength(line);
+    } catch (error) {
+      // A full disk takes part of a line.
+      await tolerate(
+        this.#size === 0
+          ? this.#fs.call('unlinkSync', this.path)
+          : this.#fs.call('ftruncateSync', descriptor, this.#size),
+      );
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    if (this.#descriptor !== undefined) await tolerate(this.#fs.call('fsyncSync', this.#descriptor));
+    this.#fs.close();
+  }
+
+  async #create(): Promise<number> {
+    await this.#fs.call('mkdirSync', this.#folder.path, { recursive: true, mode: 0o700 });
+    await tolerate(this.#prune());
+    this.#descriptor = await this.#fs.call('openSync', this.path, 'ax', 0o600);
+    await tolerate(this.#syncFolder());
+    return this.#descriptor;
+  }
+
+  /** The newest always stays: it may be that of a run which crashed, or is still going. */
+  async #prune(): Promise<void> {
+    const names = (await this.#fs.call('readdirSync', this.#folder.path)).filter((name) => OWN_NAME.test(name));
+    let [files, bytes] = [0, 0];
+    for (const name of names.sort().reverse()) {
+      const path = join(this.#folder.path, name);
+      const { mode, size } = await this.#fs.call('lstatSync', path);
+      if ((mode & constants.S_IFMT) !== constants.S_IFREG) continue;
+      files += 1;
+      bytes += size;
+      if (files > 1 && (files > MOST_FILES || bytes > this.#folder.mostBytes)) await this.#fs.call('unlinkSync', path);
+    }
+  }
+
+  /** A new file's name survives a power cut only once its folder is synced. */
+  async #syncFolder(): Promise<void> {
+    const folder = await this.#fs.call('openSync', this.#folder.path, 'r');
+    await this.#fs.call('fsyncSync', folder);
+    await this.#fs.call('closeSync', folder);
+  }
+}
+
+async function tolerate(work: Promise<unknown>): Promise<void> {
+  await work.catch(() => undefined);
+}

@@ -1,0 +1,119 @@
+import { array, enum as enumOf, int, iso, literal, number, object, string, type ZodType } from 'zod';
+import { RISKS, SEVERITIES, type Limit, type Subject } from '../model/finding.ts';
+import { RESOURCES, type Held } from '../model/held.ts';
+import type {
+  Coverage,
+  Report,
+  ReportedAction,
+  ReportedFinding,
+  ReportedRemedy,
+  RuleCoverage,
+} from '../model/report.ts';
+import type { SourceStatus } from '../model/snapshot.ts';
+import { ACTION_NAMES } from '../model/step.ts';
+
+/** Stops compiling when a field is added to the type, or removed from it, and not here. */
+type Shape<Type> = { [Field in keyof Required<Type>]: ZodType<Type[Field]> };
+
+const time = iso.datetime({ offset: true });
+const count = int().min(0);
+const texts = array(string());
+
+const held: ZodType<Held> = object(Object.fromEntries(RESOURCES.map((resource) => [resource, number()])))
+  .partial()
+  .catchall(number())
+  .describe('Amounts by resource. More resources may be added.');
+
+const subject = object({
+  kind: string(),
+  namespace: string().optional(),
+  name: string(),
+  uid: string().optional(),
+  path: string().optional().describe('A byte that is not UTF-8 is the lone surrogate U+DC00 plus that byte.'),
+} satisfies Shape<Subject>);
+
+const remedy = object({
+  risk: enumOf(RISKS),
+  summary: string(),
+  command: string().optional().describe('The bilge command that carries it out, unless it is manual.'),
+  further: object({ summary: string(), command: string() })
+    .optional()
+    .describe('The disruptive rest of a safe remedy.'),
+  commands: texts.optional().describe('For a person to type.'),
+} satisfies Shape<ReportedRemedy>);
+
+const finding = object({
+  id: string().describe('The same leak has the same id in every run.'),
+  rule: string(),
+  severity: enumOf(SEVERITIES),
+  node: string().optional(),
+  subject,
+  summary: string(),
+  cause: string(),
+  evidence: texts,
+  held,
+  outlook: string().optional().describe('Which limit it runs into, and when.'),
+  remedy,
+  prevention: string(),
+} satisfies Shape<ReportedFinding>);
+
+const limit = object({
+  name: string(),
+  node: string().optional(),
+  namespace: string().optional(),
+  used: number(),
+  limit: number(),
+  exhaustedAt: time.optional(),
+} satisfies Shape<Limit>);
+
+const source = object({
+  name: string(),
+  status: enumOf(['ok', 'absent', 'failed']).describe('absent: known not to be there. failed: unknown.'),
+  detail: string().optional(),
+} satisfies Shape<SourceStatus>);
+
+const action = object({
+  finding: string().describe("The finding's id."),
+  action: string().meta({ description: 'More actions may be added.', examples: [...ACTION_NAMES] }),
+  risk: enumOf(['safe', 'disruptive']),
+  target: string(),
+  detail: string().optional(),
+  outcome: enumOf(['planned', 'done', 'skipped', 'failed']),
+  reason: string().optional().describe('Why it was skipped or failed.'),
+  freed: held.optional(),
+  remains: string().optional().describe('What the second reading found still held, and by whom.'),
+} satisfies Shape<Omit<ReportedAction, 'action'> & { action: string }>);
+
+const ruleCoverage = object({
+  id: string(),
+  status: enumOf(['ran', 'blind', 'idle']).describe('blind: a source that it needs failed. idle: one is absent.'),
+  lacks: texts.optional().describe('The sources that it went without.'),
+} satisfies Shape<RuleCoverage>);
+
+const coverage = object({
+  scopes: array(enumOf(['cluster', 'node'])),
+  context: string().optional(),
+  server: string().optional(),
+  namespace: string().optional(),
+  selector: string().optional(),
+  node: string().optional().describe('The machine that was inspected.'),
+  nodes: object({ inspected: count, total: count.optional() }),
+  rules: array(ruleCoverage),
+  excluded: count.optional().describe("Findings that the config's exclusions hid."),
+} satisfies Shape<Coverage>).describe('What was looked at. Nothing outside it has an all-clear.');
+
+/** The source of schemas/report.schema.json. Its objects are open, because fields may be added. */
+export const reportSchema = object({
+  schemaVersion: literal(1),
+  command: string(),
+  observedAt: time,
+  recording: string().optional().describe('Set when the evidence is a recording: says of what.'),
+  coverage,
+  findings: array(finding).describe('After `reclaim --yes`, those that remain.'),
+  limits: array(limit),
+  sources: array(source),
+  actions: array(action),
+  freed: held.optional(),
+  journal: string().optional().describe('Where the actions were recorded.'),
+  notes: texts,
+} satisfies Shape<Report>).meta({ title: 'bilge report' });
