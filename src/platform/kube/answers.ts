@@ -35,15 +35,15 @@ export async function readObject(response: Response, where: string): Promise<unk
   const text = await readText(response, MOST_OBJECT_BYTES);
   const body = parseJson(text);
   if (typeof body === 'object' && body !== null) return body;
-  throw /^\s*(\{|$)/.test(text) ? cutShort(where) : notKubernetes(where);
+  throw /^\s*(\{|$)/.test(text) ? cutShort(where) : notUnderstood(where);
 }
 
 export function cutShort(where: string): Error {
   return new ConnectionFailure(`the answer from ${where} was cut short`, { sent: true, transient: true });
 }
 
-export function notKubernetes(where: string): Error {
-  return new Error(`the answer from ${where} is not Kubernetes JSON; check the server's URL and any proxy`);
+export function notUnderstood(where: string): Error {
+  return new Error(`the answer from ${where} is not the JSON that was asked for; check the URL and any proxy`);
 }
 
 export async function readRejection(response: Response, where: string, credential: Credential): Promise<Rejection> {

@@ -1,7 +1,7 @@
 import type { Access } from './access.ts';
 import { NotFound, readObject } from './answers.ts';
 import type { KubeApi, ListOptions, RequestOptions } from './api.ts';
-import { serverUrl } from './http/pool.ts';
+import { serverUrl } from './http/transport.ts';
 import { acceptHeader, readList } from './listing.ts';
 import { Session } from './session.ts';
 import type { Timing } from './timing.ts';

@@ -1,4 +1,4 @@
-import { cutShort, notKubernetes } from './answers.ts';
+import { cutShort, notUnderstood } from './answers.ts';
 import { ApiError, type ListOptions } from './api.ts';
 import { ConnectionFailure } from './http/failures.ts';
 import type { Response } from './http/transport.ts';
@@ -75,7 +75,7 @@ async function readPage({ body }: Response, where: string, take: (item: unknown)
     if (!envelope) throw cutShort(where);
     return envelope.metadata?.continue ?? '';
   } catch (error) {
-    if (error instanceof MalformedList) throw notKubernetes(where);
+    if (error instanceof MalformedList) throw notUnderstood(where);
     throw taken > 0 && error instanceof ConnectionFailure && error.transient ? new Interrupted(error.message) : error;
   }
 }

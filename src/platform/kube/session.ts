@@ -23,7 +23,7 @@ export class Session {
     this.#access = access;
     this.#backoffMs = timing.backoffMs;
     this.#wallet = new Wallet(access.issuer);
-    this.#transport = new Transport(access.route, timing);
+    this.#transport = new Transport('the API server', access.route, timing);
   }
 
   /** `read` gets only a successful answer, and may get another if the first breaks off. */

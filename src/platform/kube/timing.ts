@@ -4,7 +4,7 @@ export interface Timing {
   connectMs: number;
   /** For the next byte of an answer. */
   silenceMs: number;
-  /** For a credential, when nobody is at the terminal to log in. */
+  /** For a credential plugin, when nobody is at the terminal to log in. */
   credentialMs: number;
   /** Before the first retry. It doubles with each one. */
   backoffMs: number;

@@ -1,7 +1,7 @@
 import { InputError } from '../../../model/errors.ts';
 import { listed } from '../../../model/prose.ts';
-import type { Access, Route } from '../access.ts';
-import { isLoopback } from '../http/proxy.ts';
+import type { Access } from '../access.ts';
+import { isPrivate } from '../http/proxy.ts';
 import type { Timing } from '../timing.ts';
 import { routeOf } from './cluster.ts';
 import { faultIn } from './entry.ts';
@@ -23,7 +23,7 @@ export async function accessOfContext(
   if (userName && !user) throw faultIn(context, `its user "${userName}" is not defined`);
 
   const route = await routeOf(cluster, user?.fields, env);
-  const setting = { cluster: cluster.fields, route, env, timeoutMs: timing.credentialMs };
+  const setting = { cluster: cluster.fields, route, env, timing };
   return {
     context: name,
     namespace: namespace || 'default',
@@ -37,9 +37,4 @@ export function noSuchContext({ files, contexts }: Kubeconfig, problem: string):
   if (files.length === 0) return `${problem}: no kubeconfig was found; pass --kubeconfig or set KUBECONFIG`;
   const advice = contexts.size > 0 ? `--context takes ${listed([...contexts.keys()], 8)}` : 'no contexts are defined';
   return `${problem} in ${listed(files)}; ${advice}`;
-}
-
-/** Credentials never cross a network in the clear. */
-function isPrivate({ server, proxy }: Route): boolean {
-  return server.protocol === 'https:' || (isLoopback(server) && !proxy);
 }

@@ -1,6 +1,6 @@
-import { authProviderIssuer } from '../credentials/auth-provider.ts';
 import { bearer, keyPairFault, REREAD_MS, type Credential, type Issuer } from '../credentials/credential.ts';
 import { execPluginIssuer, type PluginSetting } from '../credentials/exec-plugin.ts';
+import { oidcIssuer } from '../credentials/oidc.ts';
 import { faultIn, readNamedFile, readPem } from './entry.ts';
 import type { Entry } from './load.ts';
 import type { User } from './schema.ts';
@@ -14,7 +14,11 @@ export async function issuerOf(user: Entry<User>, setting: PluginSetting): Promi
   // As in kubectl, a plugin is not run for a user that has a credential already.
   if (exec && !stored.authorization && !stored.cert) return execPluginIssuer(user, exec, setting);
   if (provider && !stored.authorization) {
-    const issue = authProviderIssuer(user, provider, setting.timeoutMs);
+    if (provider.name !== 'oidc') {
+      const advice = 'use an exec plugin, such as gke-gcloud-auth-plugin or kubelogin';
+      throw faultIn(user, `auth-provider "${provider.name}" has been removed from Kubernetes clients; ${advice}`);
+    }
+    const issue = await oidcIssuer(user, provider.config, setting);
     return async (signal) => ({ ...(await storedCredential(user)), ...(await issue(signal)) });
   }
   return () => storedCredential(user);

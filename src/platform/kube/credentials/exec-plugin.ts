@@ -8,6 +8,7 @@ import { faultIn, pathIn } from '../config/entry.ts';
 import type { Entry } from '../config/load.ts';
 import type { Cluster, Exec } from '../config/schema.ts';
 import { parseJson } from '../json.ts';
+import type { Timing } from '../timing.ts';
 import { bearer, keyPairFault, type Credential, type Issuer } from './credential.ts';
 import { PluginFailure, runPlugin } from './plugin-process.ts';
 
@@ -15,7 +16,7 @@ export interface PluginSetting {
   cluster: Cluster;
   route: Route;
   env: NodeJS.ProcessEnv;
-  timeoutMs: number;
+  timing: Timing;
 }
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
@@ -49,7 +50,7 @@ export function execPluginIssuer(user: Entry<unknown>, exec: Exec, setting: Plug
       KUBERNETES_EXEC_INFO: JSON.stringify({ kind: 'ExecCredential', apiVersion, spec }),
     },
     interactive,
-    timeoutMs: isatty(0) && isatty(2) ? LOGIN_MS : setting.timeoutMs,
+    timeoutMs: isatty(0) && isatty(2) ? LOGIN_MS : setting.timing.credentialMs,
   };
   const fault = (problem: string): Error => new Error(`credential plugin ${command} of user "${user.name}" ${problem}`);
 

@@ -11,13 +11,15 @@ const IDLE_MS = 30_000;
 /** Kept-alive connections along one route, all with the same client certificate. */
 export class Pool extends Agent {
   readonly credential: Credential;
+  readonly #where: string;
   readonly #route: Route;
   readonly #connectMs: number;
   readonly #dialling = new Set<AbortController>();
 
-  constructor(route: Route, credential: Credential, connectMs: number) {
+  constructor(where: string, route: Route, credential: Credential, connectMs: number) {
     super({ keepAlive: true, timeout: IDLE_MS });
     this.credential = credential;
+    this.#where = where;
     this.#route = route;
     this.#connectMs = connectMs;
   }
@@ -37,7 +39,6 @@ export class Pool extends Agent {
   }
 
   async #dial(): Promise<Duplex> {
-    const where = describeRoute(this.#route);
     const attempt = new AbortController();
     const timer = setTimeout(() => {
       attempt.abort();
@@ -46,20 +47,10 @@ export class Pool extends Agent {
     try {
       return await dial(this.#route, this.credential, attempt.signal);
     } catch (error) {
-      throw attempt.signal.aborted ? silent(where, this.#connectMs, false) : unreachable(where, error);
+      throw attempt.signal.aborted ? silent(this.#where, this.#connectMs, false) : unreachable(this.#where, error);
     } finally {
       clearTimeout(timer);
       this.#dialling.delete(attempt);
     }
   }
-}
-
-/** Without any user name or password that the URL holds. */
-export function serverUrl({ server }: Route): string {
-  return server.origin + server.pathname.replace(/\/+$/, '');
-}
-
-export function describeRoute(route: Route): string {
-  const { proxy } = route;
-  return `the API server ${serverUrl(route)}${proxy ? ` through the proxy ${proxy.protocol}//${proxy.host}` : ''}`;
 }

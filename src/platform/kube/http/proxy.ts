@@ -1,5 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import { InputError } from '../../../model/errors.ts';
+import type { Route } from '../access.ts';
 
 export const PROXY_FORM = 'an http://, https:// or socks5:// URL';
 
@@ -9,7 +10,12 @@ export function addressOf(url: URL): { host: string; port: number } {
   return { host: url.hostname.replace(/^\[|\]$/g, ''), port: Number(url.port || DEFAULT_PORTS[url.protocol]) };
 }
 
-export function isLoopback(url: URL): boolean {
+/** Whether a credential sent this way stays out of others' sight. */
+export function isPrivate({ server, proxy }: Route): boolean {
+  return server.protocol === 'https:' || (isLoopback(server) && !proxy);
+}
+
+function isLoopback(url: URL): boolean {
   const { host } = addressOf(url);
   return host === 'localhost' || isInRange(host, '127.0.0.0/8') || isInRange(host, '::1');
 }

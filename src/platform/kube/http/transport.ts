@@ -7,7 +7,7 @@ import type { Route } from '../access.ts';
 import type { Credential } from '../credentials/credential.ts';
 import type { Timing } from '../timing.ts';
 import { broken, silent } from './failures.ts';
-import { describeRoute, Pool } from './pool.ts';
+import { Pool } from './pool.ts';
 
 export interface Request {
   method: string;
@@ -25,15 +25,22 @@ export interface Response {
 
 const USER_AGENT = `bilge/${manifest.version} (${process.platform}/${process.arch})`;
 
+/** Without any user name or password that the URL holds. */
+export function serverUrl({ server }: Route): string {
+  return server.origin + server.pathname.replace(/\/+$/, '');
+}
+
 /** One request and its answer, with no retry. It follows no redirect, which could take a credential elsewhere. */
 export class Transport {
+  /** For messages: "the API server https://…". */
   readonly where: string;
   readonly #route: Route;
   readonly #timing: Timing;
   #pools: Pool[] = [];
 
-  constructor(route: Route, timing: Timing) {
-    this.where = describeRoute(route);
+  constructor(role: string, route: Route, timing: Timing) {
+    const { proxy } = route;
+    this.where = `${role} ${serverUrl(route)}${proxy ? ` through the proxy ${proxy.protocol}//${proxy.host}` : ''}`;
     this.#route = route;
     this.#timing = timing;
   }
@@ -82,7 +89,7 @@ export class Transport {
   #poolFor(credential: Credential): Pool {
     const existing = this.#pools.find((pool) => pool.credential.cert === credential.cert);
     if (existing) return existing;
-    const created = new Pool(this.#route, credential, this.#timing.connectMs);
+    const created = new Pool(this.where, this.#route, credential, this.#timing.connectMs);
     this.#pools = [created, ...this.#pools.filter((pool) => !pool.isEmpty)];
     return created;
   }
