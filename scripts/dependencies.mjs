@@ -17,6 +17,13 @@ function isInstalled() {
   });
 }
 
+/** The folders of the installed packages that are not bundled, and so are needed beside dist/. */
+export function runtimePackages() {
+  return Object.entries(readJson('package-lock.json').packages)
+    .filter(([folder, { dev }]) => folder && !dev && existsSync(path.join(project, folder)))
+    .map(([folder]) => folder);
+}
+
 /** Installs the locked dependencies unless they are there already. Exits if that fails. */
 export function installDependencies() {
   if (isInstalled()) return;
