@@ -1,0 +1,55 @@
+import { once } from 'node:events';
+import { createServer, type ServerHttp2Stream } from 'node:http2';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { InputError } from '../../../src/model/errors.ts';
+import { connectRuntime, type Runtime } from '../../../src/platform/cri/runtime.ts';
+import { folderWith } from './stand-in.ts';
+
+async function runtimeThat(answer: (stream: ServerHttp2Stream) => void, deadlineMs?: number): Promise<Runtime> {
+  const socket = join(folderWith({}), 'cri.sock');
+  const server = createServer().on('stream', (stream) => {
+    answer(stream.on('error', () => undefined));
+  });
+  await once(server.listen(socket), 'listening');
+  const runtime = await connectRuntime(`unix://${socket}`, deadlineMs);
+  onTestFinished(() => {
+    runtime.close();
+    server.close();
+  });
+  return runtime;
+}
+
+test('a runtime that hangs times out', async () => {
+  const runtime = await runtimeThat(() => undefined, 200);
+  await expect(runtime.listSandboxes()).rejects.toThrow(/^ListPodSandbox failed .*cri.sock: no answer in 0.2s$/);
+});
+
+test('a signal ends a call at once', async () => {
+  const stop = new AbortController();
+  const runtime = await runtimeThat(() => {
+    stop.abort(new Error('interrupted'));
+  }, 600_000);
+  await expect(runtime.listContainers({}, stop.signal)).rejects.toThrow('interrupted');
+});
+
+test.each([
+  ['12', 'it does not serve CRI v1'],
+  ['0', 'ListContainers failed'],
+])('status %s without a message is not an empty list', async (code, cause) => {
+  const runtime = await runtimeThat((stream) => {
+    stream.respond({ 'content-type': 'application/grpc', 'grpc-status': code }, { endStream: true });
+  });
+  await expect(runtime.listContainers()).rejects.toThrow(cause);
+});
+
+test('a missing socket is named', async () => {
+  const socket = join(folderWith({}), 'absent.sock');
+  const runtime = await connectRuntime(socket);
+  await expect(runtime.version()).rejects.toThrow(`${socket}: there is no such socket`);
+  runtime.close();
+});
+
+test('an endpoint must be a Unix socket', async () => {
+  await expect(connectRuntime('tcp://127.0.0.1:1')).rejects.toThrow(InputError);
+});
