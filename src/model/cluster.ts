@@ -1,4 +1,66 @@
+import type { CronJob, Job } from './batch.ts';
+import type { Meta } from './object.ts';
+import type { Pod } from './pod.ts';
+
+export interface ClusterNode {
+  name: string;
+  /** Unset, like the rest, when only names were read. */
+  ready?: boolean;
+  podSlots?: number;
+  /** Cordoned, or tainted against ordinary pods. */
+  reserved?: boolean;
+}
+
+/** The unfinished pods on one node. */
+export interface NodeLoad {
+  node: string;
+  pods: number;
+  /** Those that would keep an autoscaler from removing the node: all but DaemonSets' pods and static pods. */
+  workloads: number;
+}
+
+export interface PodCensus {
+  /** The pods of CronJobs' unfinished Jobs. */
+  ofJobs: Pod[];
+  /** Pods with a memory volume and a container whose last end was an OOM kill. */
+  oomKilled: Pod[];
+  /** Unset when only one namespace was read. */
+  loads?: NodeLoad[];
+}
+
+/** One resource of a ResourceQuota that covers its whole namespace. CPU is in millicores. */
+export interface Quota {
+  namespace: string;
+  name: string;
+  resource: string;
+  used: number;
+  hard: number;
+}
+
+/** The latest Event that says why a Job has no pod, or why a pod has no sandbox. */
+export interface Warning {
+  /** Of the Job or the pod. */
+  uid: string;
+  reason: string;
+  message: string;
+  at: number;
+}
+
+/** What a pod's memory volumes hold, as its kubelet measures it. */
+export interface VolumeUsage {
+  podUid: string;
+  bytes: number;
+}
+
 /** The parts of a snapshot that are read from the API server, by source name. */
 export interface ClusterParts {
-  namespaces: import('./object.ts').Meta[];
+  cronjobs: CronJob[];
+  /** Only those that a CronJob controls. */
+  jobs: Job[];
+  pods: PodCensus;
+  nodes: ClusterNode[];
+  namespaces: Meta[];
+  quotas: Quota[];
+  events: Warning[];
+  'volume-usage': VolumeUsage[];
 }

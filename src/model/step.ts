@@ -21,11 +21,15 @@ export interface DeleteJobStep extends StepBase {
 export interface SuspendCronJobStep extends StepBase {
   action: 'suspend-cronjob';
   cronJob: ObjectRef;
+  /** The digest of the pod template whose runs pile up. */
+  template: string;
 }
 
 export interface EvictPodStep extends StepBase {
   action: 'evict-pod';
   pod: ObjectRef;
+  /** What its memory volumes must hold to be the cause, when its status alone does not show that they are. */
+  fullBytes: number;
 }
 
 /** A pod's volume as the rule saw it. */

@@ -1,0 +1,56 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Meta, ObjectRef } from '../../model/object.ts';
+import { ApiError } from '../../platform/kube/api.ts';
+import type { ApiObject } from '../../platform/kube/metadata.ts';
+import { resourcePath } from '../../platform/kube/paths.ts';
+import type { ActionContext, Refusal } from '../action.ts';
+
+const POLL_MS = 250;
+
+export function pathOf({ apiVersion, kind, namespace, name }: ObjectRef): string {
+  return resourcePath(apiVersion, `${kind.toLowerCase()}s`, namespace, name);
+}
+
+/** The object as it is now, unless it has gone or another has taken its name. */
+export async function readAgain<Body extends ApiObject>(
+  ref: ObjectRef,
+  { api, signal }: ActionContext,
+): Promise<Body | Refusal> {
+  const body = await api().get<Body>(pathOf(ref), { signal });
+  if (!body) return { refused: 'it no longer exists' };
+  return body.metadata.uid === ref.uid ? body : { refused: `another ${ref.kind} has taken its name` };
+}
+
+export function preconditionsOf({ metadata: { uid, resourceVersion } }: ApiObject): Record<string, string> {
+  return { uid, resourceVersion };
+}
+
+/** Turns the server's answer to a precondition that no longer holds into a refusal, and throws anything else. */
+export function refusalFor(error: unknown): Refusal {
+  if (error instanceof ApiError && error.status === 409) return { refused: 'it changed while it was being checked' };
+  if (error instanceof ApiError && error.status === 404) return { refused: 'it no longer exists' };
+  throw error;
+}
+
+/** Waits for objects of one kind to go, and returns those that are still there at `settleBy`. */
+export async function stillThere<Kept extends Meta>(
+  { apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>,
+  objects: Kept[],
+  settleBy: number,
+  { api, signal, now }: ActionContext,
+): Promise<Kept[]> {
+  const left: Kept[] = [];
+  for (const object of objects) {
+    const path = pathOf({ apiVersion, kind, ...object });
+    const exists = async (): Promise<boolean> =>
+      (await api().get<ApiObject>(path, { metadataOnly: true, signal }))?.metadata.uid === object.uid;
+    while (await exists()) {
+      if (now() >= settleBy) {
+        left.push(object);
+        break;
+      }
+      await sleep(POLL_MS, undefined, { signal });
+    }
+  }
+  return left;
+}

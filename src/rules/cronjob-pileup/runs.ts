@@ -1,0 +1,66 @@
+import type { Job } from '../../model/batch.ts';
+import type { ClusterParts } from '../../model/cluster.ts';
+import { groupBy } from '../../model/collections.ts';
+import {
+  blockerOf,
+  silentNodeReason,
+  whatStarted,
+  whyMayHaveRun,
+  whyNotARun,
+  type Blocker,
+} from '../../model/job-run.ts';
+import { isUnfinished, type Pod } from '../../model/pod.ts';
+
+/** The clock, `--min-age` and the rule's thresholds. */
+export type Criteria = Record<'now' | 'minAgeMs' | 'stuckRuns' | 'startingFor' | 'runningRuns' | 'runningFor', number>;
+
+interface RunBase {
+  job: Job;
+  scheduledAt: number;
+  /** Those that still hold a slot, or wait for one. */
+  pods: Pod[];
+}
+
+export interface StuckRun extends RunBase {
+  state: 'stuck';
+  blocker: Blocker;
+  /** Why it is never deleted, stuck though it is. */
+  doubt?: string;
+}
+
+export type Run = StuckRun | (RunBase & { state: 'working' | 'other'; why: string });
+
+/** Each CronJob's Jobs, the oldest first. */
+export function runsByCronJob(
+  parts: Pick<ClusterParts, 'jobs' | 'pods'> & Partial<Pick<ClusterParts, 'nodes' | 'events'>>,
+  { now, startingFor }: Criteria,
+): Map<string | undefined, Run[]> {
+  const podsOf = groupBy(parts.pods.ofJobs, (pod) => pod.controller?.uid);
+  const warnings = new Map(parts.events?.map((warning) => [warning.uid, warning]));
+  const silentNodes = new Set(parts.nodes?.filter(({ ready }) => ready === false).map(({ name }) => name));
+
+  function judge(job: Job): Run {
+    const all = podsOf.get(job.uid) ?? [];
+    const pods = all.filter(isUnfinished);
+    const run = { job, pods, scheduledAt: job.scheduledAt ?? job.createdAt };
+    const notARun = whyNotARun(job, all);
+    if (notARun) return { ...run, state: 'other', why: notARun };
+    const started = pods.map(whatStarted).find(Boolean);
+    if (started) return { ...run, state: 'working', why: started };
+
+    const mayHaveRun = whyMayHaveRun(job, all);
+    const blocker = blockerOf(job, pods, (uid) => warnings.get(uid));
+    // With no pod and a past, it is between two tries.
+    if (pods.length === 0 && mayHaveRun && !blocker) return { ...run, state: 'other', why: mayHaveRun };
+    if (blocker) {
+      const silent = pods.map(({ node }) => node ?? '').find((node) => silentNodes.has(node));
+      return { ...run, state: 'stuck', blocker, doubt: mayHaveRun ?? (silent && silentNodeReason(silent)) };
+    }
+    if ([job, ...pods].some(({ createdAt }) => now - createdAt < startingFor))
+      return { ...run, state: 'other', why: 'it is starting: nothing is known to hold it back' };
+    return { ...run, state: 'stuck', blocker: { kind: 'unknown' }, doubt: 'nothing says why it has not started' };
+  }
+
+  const runs = parts.jobs.map(judge).sort((a, b) => a.scheduledAt - b.scheduledAt);
+  return groupBy(runs, ({ job }) => job.controller?.uid);
+}

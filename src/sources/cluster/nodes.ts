@@ -1,0 +1,29 @@
+import type { ClusterNode } from '../../model/cluster.ts';
+import { parseQuantity } from '../../model/quantity.ts';
+import type { ApiObject } from '../../platform/kube/metadata.ts';
+import { resourcePath } from '../../platform/kube/paths.ts';
+import { defineSource } from '../source.ts';
+
+export interface ApiNode extends ApiObject {
+  spec?: { unschedulable?: boolean; taints?: { effect: string }[] };
+  status?: { allocatable?: { pods?: string }; conditions?: { type: string; status: string }[] };
+}
+
+export const nodes = defineSource({
+  name: 'nodes',
+  read({ api, namespace, consistent, signal }) {
+    // Before each batch names are enough: a delete reads its own pods' nodes, and no forecast is made for a namespace.
+    const metadataOnly = consistent && namespace !== undefined;
+    return api().list(resourcePath('v1', 'nodes'), { metadataOnly, signal }, trimNode);
+  },
+});
+
+export function trimNode({ metadata: { name }, spec = {}, status }: ApiNode): ClusterNode {
+  if (!status) return { name };
+  return {
+    name,
+    ready: status.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True') ?? false,
+    podSlots: parseQuantity(status.allocatable?.pods ?? ''),
+    reserved: spec.unschedulable === true || (spec.taints ?? []).some(({ effect }) => effect !== 'PreferNoSchedule'),
+  };
+}

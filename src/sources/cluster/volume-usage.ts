@@ -1,0 +1,54 @@
+import type { VolumeUsage } from '../../model/cluster.ts';
+import { groupBy } from '../../model/collections.ts';
+import { messageOf } from '../../model/errors.ts';
+import { describeObject } from '../../model/object.ts';
+import { oomLoopOf } from '../../model/oom-loop.ts';
+import type { Pod } from '../../model/pod.ts';
+import { listed } from '../../model/prose.ts';
+import type { KubeApi } from '../../platform/kube/api.ts';
+import { resourcePath } from '../../platform/kube/paths.ts';
+import { defineSource } from '../source.ts';
+
+interface StatsSummary {
+  pods?: { podRef: { uid: string }; volume?: { name: string; usedBytes?: number }[] | null }[];
+}
+
+const MOST_NODES = 20;
+const DEADLINE_MS = 10_000;
+
+/** Asks kubelets only about pods whose own status cannot tell a full volume from a hungry program. */
+export const volumeUsage = defineSource({
+  name: 'volume-usage',
+  needs: ['pods'],
+  async read({ api, signal, note }, { pods }) {
+    const suspects = pods.oomKilled.filter((pod) => oomLoopOf(pod)?.killedBeforeStart === false);
+    const byNode = [...groupBy(suspects, (pod) => pod.node ?? '')].slice(0, MOST_NODES);
+    const readings = await Promise.allSettled(byNode.map(([node, onNode]) => readUsage(api(), node, onNode, signal)));
+    const usage = readings.flatMap((reading) => (reading.status === 'fulfilled' ? reading.value : []));
+
+    const unmeasured = suspects.filter(({ uid }) => !usage.some(({ podUid }) => podUid === uid));
+    if (unmeasured.length === 0) return usage;
+    const names = listed(unmeasured.map((pod) => describeObject({ kind: 'Pod', ...pod })));
+    const problem = `could not measure the memory volumes of OOM-killed ${names}`;
+    const failure = readings.find((reading) => reading.status === 'rejected');
+    if (failure && usage.length === 0) throw new Error(`${problem}: ${messageOf(failure.reason)}`);
+    note(problem);
+    return usage;
+  },
+});
+
+export async function readUsage(api: KubeApi, node: string, pods: Pod[], caller: AbortSignal): Promise<VolumeUsage[]> {
+  const kubelet = `${resourcePath('v1', 'nodes', undefined, node)}/proxy`;
+  const signal = AbortSignal.any([caller, AbortSignal.timeout(DEADLINE_MS)]);
+  const summary = await api.get<StatsSummary>(`${kubelet}/stats/summary`, { signal });
+  return pods.flatMap((pod) => {
+    const bytes = usedBytes(pod, summary);
+    return bytes === undefined ? [] : { podUid: pod.uid, bytes };
+  });
+}
+
+function usedBytes({ uid, memoryVolumes }: Pod, summary: StatsSummary | undefined): number | undefined {
+  const volumes = summary?.pods?.find(({ podRef }) => podRef.uid === uid)?.volume ?? [];
+  const sizes = memoryVolumes.flatMap(({ name }) => volumes.find((volume) => volume.name === name)?.usedBytes ?? []);
+  return sizes.length === 0 ? undefined : sizes.reduce((sum, size) => sum + size);
+}
