@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { InputError } from '../../../src/model/errors.ts';
 import { connect } from '../../../src/platform/kube/connect.ts';
-import { proxyFromEnvironment } from '../../../src/platform/kube/http/proxy.ts';
+import { isPrivate, proxyFromEnvironment } from '../../../src/platform/kube/http/proxy.ts';
 import { connected, folderWith, json, kubeconfig, standIn, TOKEN } from './stand-in.ts';
 
 const server = 'https://127.0.0.1:6443';
@@ -37,6 +37,7 @@ describe('finding credentials', () => {
 
   test.each([
     ['CRLF and a byte order mark', (text: string) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
+    ['bare carriage returns', (text: string) => text.replaceAll('\n', '\r')],
     ['UTF-16', (text: string) => Buffer.from(`\ufeff${text}`, 'utf16le')],
     ['YAML 1.1 booleans', (text: string) => text.replace('true', 'yes')],
   ])('reads %s', async (_name, rewrite) => {
@@ -109,4 +110,11 @@ test.each([
 ])('%s with NO_PROXY=%s is proxied: %s', (host, NO_PROXY, isProxied) => {
   const proxy = proxyFromEnvironment(new URL(`https://${host}`), { https_proxy: '127.0.0.1:3128', NO_PROXY });
   expect(proxy?.href).toBe(isProxied ? 'http://127.0.0.1:3128/' : undefined);
+});
+
+test('plain HTTP may carry credentials only straight to loopback', () => {
+  const loopback = new URL('http://127.0.0.1:8001');
+  expect(isPrivate({ server: loopback })).toBe(true);
+  expect(isPrivate({ server: loopback, proxy: loopback })).toBe(false);
+  expect(isPrivate({ server: new URL('http://api.corp.test') })).toBe(false);
 });

@@ -18,7 +18,7 @@ function parseYaml(bytes: Buffer, file: string): unknown {
   const encoding = { 0xff: 'utf-16le', 0xfe: 'utf-16be' }[bytes[0] ?? 0] ?? 'utf-8';
   const lineCounter = new LineCounter();
   const options = { lineCounter, merge: true, uniqueKeys: false, logLevel: 'error' } as const;
-  const [document] = parseAllDocuments(new TextDecoder(encoding).decode(bytes), options);
+  const [document] = parseAllDocuments(new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n'), options);
 
   const [error] = document?.errors ?? [];
   if (error) {

@@ -24,7 +24,7 @@ const exec = object({
   env: array(object({ name: string(), value: text })).optional(),
   installHint: text,
   provideClusterInfo: flag,
-  interactiveMode: oneOf(['Never', 'IfAvailable', 'Always', '']).optional(),
+  interactiveMode: oneOf(['Never', 'IfAvailable', 'Always', ''], 'expected Never, IfAvailable or Always').optional(),
 });
 
 const user = object({
@@ -50,7 +50,7 @@ const name = string().default('');
 
 /** An empty string means unset, as it does to kubectl. */
 export const kubeconfigSchema = object({
-  kind: oneOf(['Config', '']).optional(),
+  kind: oneOf(['Config', ''], 'expected Config').optional(),
   'current-context': text,
   clusters: array(object({ name, cluster: cluster.default({}) })).default([]),
   users: array(object({ name, user: user.default({}) })).default([]),

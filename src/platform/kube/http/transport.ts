@@ -1,4 +1,5 @@
-import { request, type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import { request } from 'node:http';
+import type { ClientRequest, IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import manifest from '../../../../package.json' with { type: 'json' };
@@ -68,8 +69,8 @@ export class Transport {
       },
     });
 
-    let incoming: IncomingMessage | undefined;
-    outgoing.setTimeout(silenceMs, () => (incoming ?? outgoing).destroy(silent(this.where, silenceMs, true)));
+    let waiting: ClientRequest | IncomingMessage = outgoing;
+    outgoing.setTimeout(silenceMs, () => waiting.destroy(silent(this.where, silenceMs, true)));
     const answered = new Promise<IncomingMessage>((resolve, reject) => {
       outgoing.on('response', resolve).on('error', (error) => {
         reject(broken(this.where, error));
@@ -77,7 +78,8 @@ export class Transport {
     });
     outgoing.end(body);
     // A request that is still waiting for its socket does not notice the signal.
-    incoming = await untilAborted(answered, signal);
+    const incoming = await untilAborted(answered, signal);
+    waiting = incoming;
     return { status: incoming.statusCode ?? 0, headers: incoming.headers, body: this.#bodyOf(incoming) };
   }
 
