@@ -28,7 +28,7 @@ const intent = closedObject('field', {
 } satisfies Record<keyof Intent, ZodType>);
 
 export const planSchema: ZodType<SavedPlan> = closedObject('field', {
-  version: literal(1, { error: expected('1') }),
+  version: literal(1, { error: expected('the number 1') }),
   kind: literal('plan'),
   createdAt: iso.datetime({ offset: true, error: expected('a time such as 2026-01-31T09:30:00Z') }),
   origin: closedObject('field', { context: text.optional(), server: text.optional(), node: text.optional() }),

@@ -6,7 +6,7 @@ import { AMOUNTS } from './amounts.ts';
 import { closedObject, expected, oneOf } from './fields.ts';
 
 const pattern = string({ error: expected('text (quote a name that looks like a number)') })
-  .regex(/^[^\s/,]+$/, { error: expected('one name, in which * stands for any text') })
+  .regex(/^[^\s/,^$?+|(){}[\]]+$/, { error: expected('one name, with * as its only wildcard') })
   .optional();
 
 const exclusion = closedObject('field', { kind: pattern, namespace: pattern, name: pattern, node: pattern })
@@ -25,7 +25,7 @@ const exclusions = array(exclusion, { error: expected('a list, such as [{ namesp
 export function configSchema(rules: readonly Rule[]): ZodType<Settings> {
   return closedObject('setting', {
     $schema: string({ error: expected('a path or a URL') }).optional(),
-    version: literal(1, { error: expected('1, the only version that this bilge reads') }).optional(),
+    version: literal(1, { error: expected('the number 1, the only version that this bilge reads') }).optional(),
     minAge: AMOUNTS.duration.optional().describe('How long something must have been leaked to be a finding.'),
     failOn: oneOf(SEVERITIES).optional().describe('The lowest severity that makes the exit status 1.'),
     maxActions: AMOUNTS.count.optional().describe('The most actions in one run.'),

@@ -1,4 +1,14 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit, type Document } from 'yaml';
+import {
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseAllDocuments,
+  visit,
+  type Document,
+  type YAMLError,
+} from 'yaml';
 import { InputError, messageOf } from '../model/errors.ts';
 
 export interface YamlFile {
@@ -18,15 +28,7 @@ export function parseYamlFile(name: string, text: string): YamlFile {
   const documents = parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' });
 
   const [problem] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
-  if (problem) {
-    const [start] = problem.pos;
-    const key = /^[^:\n]*/.exec(text.slice(start))?.[0] ?? '';
-    const cause =
-      problem.code === 'DUPLICATE_KEY'
-        ? `${key} is given twice; keep one`
-        : `not valid YAML or JSON: ${problem.message}`;
-    throw new InputError(`${at(start)}: ${cause}`);
-  }
+  if (problem) throw new InputError(`${at(problem.pos[0])}: ${causeOf(problem, text)}`);
 
   const [document, second] = documents.filter(({ contents }) => !(isScalar(contents) && contents.value === null));
   if (second) throw new InputError(`${at(second.range[0])}: a second document starts here; merge it into the first`);
@@ -46,6 +48,15 @@ export function parseYamlFile(name: string, text: string): YamlFile {
   } catch (error) {
     throw new InputError(`${name}: not valid YAML or JSON: ${messageOf(error)}`, { cause: error });
   }
+}
+
+function causeOf({ code, message, pos: [start] }: YAMLError, text: string): string {
+  const [line = ''] = text.slice(start).split('\n', 1);
+  if (code === 'DUPLICATE_KEY') return `${line.replace(/:.*/, '')} is given twice; keep one`;
+  if (code === 'BAD_ALIAS') return 'YAML reads * as an alias; for a pattern, put it in quotes';
+  if (line.startsWith('```')) return 'a Markdown fence was pasted with the settings; remove it';
+  if (line.includes('\u00a0')) return 'this line has a no-break space, as pasted from a web page; type a space';
+  return `not valid YAML or JSON: ${message}`;
 }
 
 function offsetOf(document: Document, path: readonly PropertyKey[]): number {

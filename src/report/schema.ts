@@ -15,6 +15,8 @@ import { ACTION_NAMES } from '../model/step.ts';
 /** Stops compiling when a field is added to the type, or removed from it, and not here. */
 type Shape<Type> = { [Field in keyof Required<Type>]: ZodType<Type[Field]> };
 
+type OpenAction = Omit<ReportedAction, 'action'> & { action: string };
+
 const time = iso.datetime({ offset: true });
 const count = int().min(0);
 const texts = array(string());
@@ -82,7 +84,7 @@ const action = object({
   reason: string().optional().describe('Why it was skipped or failed.'),
   freed: held.optional(),
   remains: string().optional().describe('What the second reading found still held, and by whom.'),
-} satisfies Shape<Omit<ReportedAction, 'action'> & { action: string }>);
+} satisfies Shape<OpenAction>);
 
 const ruleCoverage = object({
   id: string(),
@@ -116,4 +118,4 @@ export const reportSchema = object({
   freed: held.optional(),
   journal: string().optional().describe('Where the actions were recorded.'),
   notes: texts,
-} satisfies Shape<Report>).meta({ title: 'bilge report' });
+} satisfies Shape<Omit<Report, 'actions'> & { actions: OpenAction[] }>).meta({ title: 'bilge report' });

@@ -8,6 +8,8 @@ import type { Layout } from './layout.ts';
 
 const MOST_SHOWN = 10;
 const NEARLY_FULL = 0.9;
+/** A limit's name ends in its resource, as in `quota/team-a/requests.memory`. */
+const IN_BYTES = /(memory|storage|bytes)$/i;
 
 /** The nearest first. */
 export function limitLines({ limits, observedAt }: Report, layout: Layout): string[] {
@@ -39,7 +41,7 @@ function nameOf({ name, node, namespace }: Limit): string {
 }
 
 function usageOf(limit: Limit, now: number): string {
-  const format = /memory|storage|bytes/i.test(limit.name) ? formatBytes : formatAmount;
+  const format = IN_BYTES.test(limit.name) ? formatBytes : formatAmount;
   const usage = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(shareOf(limit) * 100))}%)`;
   const left = timeLeft(limit, now);
   if (left <= 0) return `${usage}, has run out`;
