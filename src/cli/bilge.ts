@@ -47,7 +47,7 @@ function complain(error: unknown): void {
 
 // A reader that has seen enough, such as `head`, is no failure. Node's own status for a crash would read as "leaks found".
 process.stdout.on('error', (error) => {
-  if (codeOf(error) !== 'EPIPE') complain(new InputError(`cannot write the report: ${error.message}`));
+  if (codeOf(error) !== 'EPIPE') complain(new InputError(`cannot write the report: ${messageOf(error)}`));
 });
 process.stderr.on('error', () => undefined);
 process.on('uncaughtException', (error) => {

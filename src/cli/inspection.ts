@@ -4,6 +4,7 @@ import type { Origin } from '../model/snapshot.ts';
 import { Host } from '../platform/host.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
+import { resourcePath } from '../platform/kube/paths.ts';
 import { createProgress } from '../report/progress.ts';
 import { assess, type Assessment } from '../rules/assess.ts';
 import { sources } from '../sources/index.ts';
@@ -46,6 +47,7 @@ export async function inspecting<Result>(
         ? undefined
         : await readSnapshot(sources, ['kubelet'], environment, { scopes: ['node'] });
     const { scopes, notes } = chooseScopes(flags.scope, client !== undefined, layout);
+    if (client && flags.namespace !== undefined) await requireNamespace(client, flags.namespace, interrupt.stop);
     const origin: Origin = { scopes, context: client?.context, server: client?.server, namespace: flags.namespace };
     const rules = choices.rules.filter(({ scope }) => scopes.includes(scope));
     if (rules.length === 0)
@@ -84,4 +86,10 @@ export async function inspecting<Result>(
     await Promise.all([host.close(), client?.close()]);
     interrupt.close();
   }
+}
+
+/** A namespace that does not exist lists as empty, which would read as an all-clear. Other failures show in the sources. */
+async function requireNamespace(api: KubeApi, name: string, signal: AbortSignal): Promise<void> {
+  const found = await api.get(resourcePath('v1', 'namespaces', undefined, name), { signal }).catch(() => 'unknown');
+  if (found === undefined) throw new InputError(`there is no namespace ${name} at ${api.server}`);
 }

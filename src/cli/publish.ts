@@ -1,4 +1,4 @@
-import { formatDuration } from '../model/duration.ts';
+import { formatDuration, parseDuration } from '../model/duration.ts';
 import type { Settings } from '../model/settings.ts';
 import { buildReport, type ReportDetails } from '../report/build.ts';
 import { exitStatusOf } from '../report/exit-status.ts';
@@ -31,10 +31,15 @@ function carriedFlags(flags: LookingFlags, { snapshot }: Assessment): string[] {
     '-n': flags.namespace,
     '--scope': flags.scope,
     '--config': flags.config,
-    '--min-age': flags.minAge === undefined ? undefined : formatDuration(flags.minAge).replace(' ', ''),
+    '--min-age': flags.minAge === undefined ? undefined : exactly(flags.minAge),
     '--node-name': flags.nodeName,
     '--kubelet-root': flags.kubeletRoot,
     '--runtime-endpoint': flags.runtimeEndpoint,
   };
   return Object.entries(values).flatMap(([flag, value]) => (value === undefined ? [] : [flag, value]));
+}
+
+function exactly(milliseconds: number): string {
+  const rounded = formatDuration(milliseconds).replace(' ', '');
+  return parseDuration(rounded) === milliseconds ? rounded : `${String(milliseconds)}ms`;
 }

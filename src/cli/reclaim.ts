@@ -4,6 +4,7 @@ import { openJournal } from '../executor/journal.ts';
 import { InputError } from '../model/errors.ts';
 import type { Intent } from '../model/outcome.ts';
 import { counted } from '../model/prose.ts';
+import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { reclaimPlan } from '../plans/reclaim.ts';
 import { nodeOf } from '../report/build.ts';
@@ -59,7 +60,7 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
     }
   });
 
-  if (flags.savePlan !== undefined) execution.notes.push(await save(flags.savePlan, execution, settings.minAgeMs));
+  if (flags.savePlan !== undefined) execution.notes.push(await save(flags.savePlan, execution, settings));
   const status = await publish(execution.assessment, { command: 'reclaim', ...execution }, flags, settings);
   return stopped && status === EXIT.clean ? EXIT.unknown : status;
 }
@@ -78,7 +79,7 @@ function elsewhere(saved: SavedPlan | undefined, snapshot: Snapshot): string[] {
 async function save(
   path: string,
   { assessment: { snapshot }, outcomes }: Execution,
-  minAgeMs: number,
+  settings: Settings,
 ): Promise<string> {
   const intents = outcomes
     .filter(({ outcome }) => outcome === 'planned')
@@ -92,6 +93,8 @@ async function save(
       identity,
       detail,
     }));
+  // The shortest in force, so that no step that was reviewed is too young when the plan is carried out.
+  const minAgeMs = Math.min(settings.minAgeMs, ...Object.values(settings.rules).flatMap((own) => own.minAgeMs ?? []));
   const { context, server } = snapshot.origin;
   const { savePlan } = await import('../config/plan-file.ts');
   await savePlan(path, {

@@ -37,7 +37,7 @@ export function resolveLinks(path: string): string | undefined {
 }
 
 export function fileStatus(path: string, links: 'follow' | 'no-follow'): FileStatus | undefined {
-  const stats = unlessMissing(() => (links === 'follow' ? statSync : lstatSync)(pathToBytes(path)) as Stats);
+  const stats = unlessMissing(() => (links === 'follow' ? statSync : lstatSync)(pathToBytes(path)));
   return stats && { kind: kindOf(stats), changedAt: Math.floor(stats.mtimeMs) };
 }
 

@@ -1,3 +1,4 @@
+import { parseAllDocuments } from 'yaml';
 import type { Kubelet, StaticManifest } from '../../model/node.ts';
 import type { Reader } from '../../platform/host.ts';
 import { defineSource } from '../source.ts';
@@ -19,13 +20,12 @@ export async function readStaticPods(read: Reader, { staticPodPath }: Kubelet): 
   for (const file of files ?? [staticPodPath]) {
     const status = await read('fileStatus', file, 'follow');
     if (status?.kind !== 'file') continue;
-    manifests.push({ file, changedAt: status.changedAt, pod: await podIn((await read('readText', file)) ?? '') });
+    manifests.push({ file, changedAt: status.changedAt, pod: podIn((await read('readText', file)) ?? '') });
   }
   return manifests;
 }
 
-async function podIn(text: string): Promise<StaticManifest['pod']> {
-  const { parseAllDocuments } = await import('yaml');
+function podIn(text: string): StaticManifest['pod'] {
   // The failsafe schema reads every value as text, as a UID made of digits must be.
   const [document] = parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false });
   if (!document || document.errors.length > 0) return undefined;

@@ -1,4 +1,5 @@
 import { dirname, resolve } from 'node:path';
+import { parse } from 'yaml';
 import { messageOf } from '../../../model/errors.ts';
 import type { Reader } from '../../../platform/host.ts';
 
@@ -21,7 +22,6 @@ export async function readKubeletConfig(read: Reader, file?: string, dropInFolde
 }
 
 async function readOne(read: Reader, path: string): Promise<KubeletConfig> {
-  const { parse } = await import('yaml');
   try {
     const text = await read('readText', path);
     if (text === undefined) throw new Error('there is no such file');
