@@ -1,0 +1,59 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { build } from '../../scripts/build.mjs';
+import { rules } from '../../src/rules/index.ts';
+import { run } from '../lab/process.ts';
+import { expectValidReport } from '../schema.ts';
+
+let folder;
+beforeAll(async () => {
+  folder = await mkdtemp(`${tmpdir()}/bilge-cli-`);
+  await build(folder);
+});
+afterAll(() => rm(folder, { recursive: true }));
+
+/** With no credentials, so that nothing here can reach a cluster. */
+const bilge = (...args) => run([process.execPath, `${folder}/bilge.js`, ...args], { env: { HOME: folder } });
+
+it.each([
+  [['scan', '--scope', 'cluster'], 'no Kubernetes credentials'],
+  [['scan', '--min-age', '10'], 'Write a duration'],
+  [['scan', '--rule', 'cronjob'], 'there is no rule named cronjob'],
+  [['scan', '-n', ''], 'It is empty'],
+  [['scan', '-n', 'a', '-A'], 'cannot be used with'],
+  [['scan', '-l', 'a b'], 'not a label selector'],
+  [['scan', '--finding', 'hello'], "not a finding's id"],
+  [['scan', '--config', '/no/such.yaml'], '/no/such.yaml'],
+  [['scan', '--yes'], "unknown option '--yes'"],
+  [['reclaim', '--demo'], "unknown option '--demo'"],
+  [['reclaim', '--allow', 'manual'], 'Choose from disruptive'],
+  [['reclaim', '--max-actions', '0'], '1 or more'],
+  [['reclaim', '--save-plan', 'p.json', '--yes'], 'only writes a plan'],
+  [['explain', '../README'], 'there is no rule named'],
+  [[], 'Usage: bilge'],
+])('%j exits 2 and names the cause', async (args, cause) => {
+  const { status, stdout, stderr } = await bilge(...args);
+  expect({ status, stdout }).toEqual({ status: 2, stdout: '' });
+  expect(stderr).toContain(cause);
+  expect(stderr).not.toMatch(/\n\s+at /);
+});
+
+it.each(rules)('explains $id', async ({ id }) => {
+  expect(await bilge('explain', id)).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(new RegExp(`^# ${id}\n`)),
+  });
+});
+
+it('runs the real rules over the recording, and labels it', async () => {
+  const { status, stdout } = await bilge('scan', '--demo', '-o', 'json');
+  const report = JSON.parse(stdout);
+  expectValidReport(report);
+  expect([status, report.recording]).toEqual([1, expect.stringContaining('test cluster')]);
+  expect(report.findings.map(({ rule }) => rule)).toEqual(
+    expect.arrayContaining(['cronjob-pileup', 'memory-volume-oom-loop', 'terminated-pod-volume']),
+  );
+  expect(report.coverage.rules.filter((rule) => rule.status === 'blind')).toEqual([]);
+  expect((await bilge('scan', '--demo', '--min-age', '1h')).status).toBe(0);
+});
