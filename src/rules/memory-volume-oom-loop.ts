@@ -16,6 +16,7 @@ interface Victim extends OomLoop {
   fullBytes: number;
   /** Why bilge will not evict it. */
   obstacle?: string;
+  isKept: boolean;
 }
 
 const MOST_EXAMPLES = 5;
@@ -50,8 +51,8 @@ export const memoryVolumeOomLoop = defineRule({
         if (usedBytes === undefined) return spare('its memory volume could not be measured');
         if (usedBytes < fullBytes) return spare(`its memory volume holds only ${formatBytes(usedBytes)}`);
       }
-      const obstacle = whyNotEvictable(pod) ?? whyPodKept(pod, namespaces.get(pod.namespace ?? ''), now);
-      return { ...loop, pod, usedBytes, fullBytes, obstacle };
+      const kept = whyPodKept(pod, namespaces.get(pod.namespace ?? ''), now);
+      return { ...loop, pod, usedBytes, fullBytes, obstacle: whyNotEvictable(pod) ?? kept, isKept: kept !== undefined };
     }
 
     const verdicts = parts.pods.oomKilled.map(judge);
@@ -120,7 +121,7 @@ function evidenceOf({ pod, container, usedBytes, obstacle }: Victim): string {
   return `pod ${pod.name}: ${counted(container.restarts, 'restart')}; ${proof}${left}`;
 }
 
-function remedyFor({ pod, obstacle }: Victim, victims: Victim[], context: string | undefined): Remedy {
+function remedyFor({ pod, obstacle, isKept }: Victim, victims: Victim[], context: string | undefined): Remedy {
   const steps = victims.filter((victim) => victim.obstacle === undefined).map(evictStep);
   if (steps.length > 0) {
     const summary = `evicts ${counted(steps.length, 'pod')}, for the controller to recreate; all emptyDir files are lost`;
@@ -128,7 +129,7 @@ function remedyFor({ pod, obstacle }: Victim, victims: Victim[], context: string
   }
   const kubectl = (...words: string[]): string => kubectlCommand(context, '-n', pod.namespace ?? '', ...words);
   const file = `${pod.name}.yaml`;
-  const isBare = !pod.controller && pod.propagatingVolume === undefined && pod.keep === undefined;
+  const isBare = !pod.controller && pod.propagatingVolume === undefined && !isKept;
   return {
     summary: `recreate the pod by hand, which loses its emptyDir files: ${obstacle ?? ''}`,
     steps,
