@@ -41,8 +41,14 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
     actions: outcomes.map(reportAction),
     freed: outcomes.some(({ outcome }) => outcome === 'done') ? sumHeld(outcomes.map(({ freed }) => freed)) : undefined,
     journal: details.journal,
-    notes: details.notes ?? [],
+    notes: [...(details.notes ?? []), ...namespaceHint(assessment)],
   };
+}
+
+function namespaceHint({ snapshot, rules }: Assessment): string[] {
+  const isRefused = snapshot.sources.some(({ detail }) => detail?.includes('at the cluster scope'));
+  const mayHelp = snapshot.origin.namespace === undefined && rules.some(({ status }) => status === 'blind');
+  return isRefused && mayHelp ? ['With rights in one namespace only, pass -n and its name.'] : [];
 }
 
 export function nodeOf({ parts }: Snapshot): string | undefined {

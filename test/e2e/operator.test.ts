@@ -79,7 +79,7 @@ describeLab('at the keyboard', (lab) => {
   it('works with rights in one namespace, and says what it could not see', async () => {
     const narrow = await credentials('narrow', 'cronjobs,jobs,pods');
     const everywhere = await lab.bilge('scan', ...narrow, ...CLUSTER);
-    expect(everywhere).toMatchObject({ status: 2, stdout: expect.stringMatching(/forbidden.*pass -n/s) });
+    expect(everywhere).toMatchObject({ status: 2, stdout: expect.stringMatching(/pass -n.*forbidden/s) });
 
     const { status, report } = await lab.report('scan', ...narrow, '-n', 'default', ...ANY_AGE);
     expect(status).toBe(1);
@@ -97,7 +97,7 @@ describeLab('at the keyboard', (lab) => {
 
     const before = await jobs();
     const blind = await lab.report('reclaim', '--yes', ...narrow, '-n', 'default', ...CLUSTER);
-    expect(blind.report.actions[0].reason).toContain('cannot tell whether kubebilge.dev/keep');
+    expect(blind.report.actions.at(-1).reason).toContain('cannot tell whether kubebilge.dev/keep');
     expect(await jobs()).toBe(before);
 
     const enough = await credentials('enough', 'cronjobs,jobs,pods,namespaces');
@@ -123,7 +123,7 @@ describeLab('at the keyboard', (lab) => {
     expect(await jobs()).toBe(before - 1);
     if (signal === 'KILL') return;
     const report = JSON.parse(await lab.sh('cat /tmp/out.json'));
-    expect(outcomesOf(report).slice(0, 2)).toEqual(['delete-job done', 'delete-job skipped']);
+    expect(outcomesOf(report).slice(1, 3)).toEqual(['delete-job done', 'delete-job skipped']);
     expect(report.notes.join()).toContain('interrupted');
   });
 
