@@ -46,7 +46,7 @@ describe('a pile-up', () => {
           '1 node carries nothing else. One more is added every minute.',
         cause: 'image localhost:1/absent cannot be pulled; concurrencyPolicy is Allow, with no deadline',
         held: { jobs: 12, pods: 12, nodes: 1, cpuMillicores: 3000, requestedMemoryBytes: 768 * 2 ** 20 },
-        outlook: 'pod slots run out in about 1h 37m',
+        outlook: 'pod slots run out in about 1h 36m',
         remedy: { summary: 'deletes 11 Jobs, keeps the newest', further: 'suspends the CronJob' },
       },
     ]);
@@ -111,23 +111,23 @@ describe('the outlook', () => {
     [
       'is the quota, if that comes first',
       [cronJob(), runs(3), small, quota()],
-      'requests.cpu in quota team run out in about 5m',
+      'requests.cpu in quota team run out in about 4m',
     ],
     ['ignores a scoped quota', [cronJob(), runs(3), quota({ scopes: ['BestEffort'] })], undefined],
     [
       'ignores a cordoned node',
       [cronJob(), runs(3), small, node('node-2', { spec: { unschedulable: true } })],
-      'pod slots run out in about 10m',
+      'pod slots run out in about 9m',
     ],
     [
       'follows an uneven schedule',
       [cronJob({ spec: { schedule: '* 13 * * *' } }), runs(3), small],
-      'pod slots run out in about 1h 9m',
+      'pod slots run out in about 1h 8m',
     ],
     [
       'follows the time zone',
       [cronJob({ spec: { schedule: '* 15 * * *', timeZone: 'Europe/Paris' } }), runs(3), small],
-      'pod slots run out in about 2h 9m',
+      'pod slots run out in about 2h 8m',
     ],
     ['says when it is too late', [cronJob(), runs(13), small], 'pod slots have run out'],
     [

@@ -53,7 +53,7 @@ export function describePileup(pileup: Pileup, plan: PlannedRemedy, capacity: Ca
 }
 
 function roughly(ms: number): string {
-  return formatDuration(Math.max(1, Math.round(ms / 60_000)) * 60_000);
+  return formatDuration(Math.max(1, Math.floor(ms / 60_000)) * 60_000);
 }
 
 function describeRuns({ kind, runs }: Pileup): string {
