@@ -34,6 +34,8 @@ export interface Leak {
   subject: Subject;
   /** The subject's labels, for `-l`. */
   labels?: Record<string, string>;
+  /** The paths of the mounts that it accounts for. See a rule's `yieldsTo`. */
+  mounts?: string[];
   /** What is wrong and what it costs. */
   summary: string;
   cause: string;

@@ -5,7 +5,10 @@ export const RESOURCES = [
   'cpuMillicores',
   'requestedMemoryBytes',
   'memoryBytes',
+  'diskBytes',
+  'inodes',
   'mounts',
+  'containers',
 ] as const;
 
 export type Resource = (typeof RESOURCES)[number];

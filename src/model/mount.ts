@@ -22,11 +22,13 @@ export interface MountTable {
   at(path: string): Mount[];
   /** Those on other paths inside it. */
   inside(path: string): Mount[];
+  parentOf(mount: Mount): Mount | undefined;
   /** Every mount of one filesystem. */
   onDevice(device: string): Mount[];
 }
 
 export function indexMounts(all: readonly Mount[]): MountTable {
+  const byId = new Map(all.map((mount) => [mount.id, mount]));
   const byPath = groupBy(all, (mount) => mount.path);
   const byParent = groupBy(all, (mount) => mount.parentId);
   const byDevice = groupBy(all, (mount) => mount.device);
@@ -34,6 +36,7 @@ export function indexMounts(all: readonly Mount[]): MountTable {
   return {
     all,
     at,
+    parentOf: (mount) => byId.get(mount.parentId),
     onDevice: (device) => byDevice.get(device) ?? [],
     inside(path) {
       // A Set visits what is added while it is walked.

@@ -37,13 +37,14 @@ export function assess(
         minAgeMs: own?.minAgeMs ?? settings.minAgeMs,
         thresholds: { ...Object.fromEntries(defaults), ...own?.thresholds },
       });
-      return { ...result, findings: result.leaks.map((leak) => ({ id: idOf(rule.id, leak), rule: rule.id, ...leak })) };
+      return {
+        ...result,
+        rule,
+        findings: result.leaks.map((leak) => ({ id: idOf(rule.id, leak), rule: rule.id, ...leak })),
+      };
     });
 
-  const selected = results
-    .flatMap(({ findings }) => findings)
-    .filter(isSelected)
-    .sort(bySeverity);
+  const selected = withoutEchoes(results).filter(isSelected).sort(bySeverity);
   const isExcluded = (finding: Finding): boolean =>
     [...settings.exclude, ...(settings.rules[finding.rule]?.exclude ?? [])].some((exclusion) =>
       matches(exclusion, finding),
@@ -56,6 +57,14 @@ export function assess(
     spared: results.flatMap(({ spared = [] }) => spared),
     rules: coverage,
   };
+}
+
+function withoutEchoes(results: { rule: Rule; findings: Finding[] }[]): Finding[] {
+  return results.flatMap(({ rule: { yieldsTo = [] }, findings }) => {
+    const ahead = results.filter(({ rule }) => yieldsTo.includes(rule.id)).flatMap((result) => result.findings);
+    const accounted = new Set(ahead.flatMap(({ mounts = [] }) => mounts));
+    return findings.filter(({ mounts = [] }) => mounts.length === 0 || mounts.some((path) => !accounted.has(path)));
+  });
 }
 
 function coverageOf({ id, needs, wants }: Rule, { parts, sources }: Snapshot): RuleCoverage {

@@ -37,6 +37,8 @@ export interface Rule<
   needs: readonly Needs[];
   /** Without these it runs, and the report says what it lacked. */
   wants: readonly Wants[];
+  /** One cause is one finding: its leak is dropped when these rules' leaks account for all of its mounts. */
+  yieldsTo?: readonly string[];
   thresholds: Record<Thresholds, Threshold>;
   find(input: RuleInput<Needs, Wants, Thresholds>): RuleResult;
 }

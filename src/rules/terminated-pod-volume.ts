@@ -21,6 +21,7 @@ export const terminatedPodVolume = defineRule({
   scope: 'node',
   needs: ['kubelet', 'mounts', 'node-pods', 'static-pods', 'runtime', 'leftover-mounts'],
   wants: ['csi-drivers'],
+  yieldsTo: ['unresponsive-mount', 'orphaned-pod-dir'],
   thresholds: {
     criticalMemory: {
       default: 2 ** 30,
@@ -74,6 +75,7 @@ export const terminatedPodVolume = defineRule({
         node: nodePods.node,
         subject: { kind: 'Pod', ...identity, uid: podUid, path: podFolder(kubelet.root, podUid) },
         labels: pod?.labels,
+        mounts: leftovers.map(({ path }) => path),
         summary: summarize(owner, now - since, leftovers.length, held.memoryBytes),
         cause: causeOf(owner, verdicts, kubelet.pid !== undefined),
         evidence: leftovers.map(describe),

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../../model/errors.ts';
+import type { UnmountMode } from '../../model/filesystem.ts';
 import { describeHolders } from '../../model/holder.ts';
 import type { Mount } from '../../model/mount.ts';
 import { readMounts } from '../../platform/linux/mount-table.ts';
-import type { UnmountMode } from '../../platform/linux/write-mounts.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import type { ActionContext } from '../action.ts';
 

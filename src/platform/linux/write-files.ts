@@ -1,15 +1,10 @@
 // The only code that deletes files. It runs in a worker.
-import { readdirSync, rmdirSync, unlinkSync } from 'node:fs';
+import { rmdirSync, unlinkSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { codeOf } from '../../model/errors.ts';
-import { pathFromBytes } from '../../model/path-bytes.ts';
+import type { Kept, TreeSurvey } from '../../model/kubelet-tree.ts';
 import { inFolder, mountIdOf, openChild, openFolder, using, type OpenChild } from './beneath.ts';
-
-/** Something that a removal left in place. */
-export interface Kept {
-  path: string;
-  code: string;
-}
+import { keptOnFailure, namesIn, walkKubeletTree } from './tree-walk.ts';
 
 /** Deletes what is in the root of one mount, if that mount is still the one at `path`. */
 export function emptyMount(path: string, mountId: number): Kept[] {
@@ -17,6 +12,24 @@ export function emptyMount(path: string, mountId: number): Kept[] {
     if (mountIdOf(folder) !== mountId) throw new Error(`another filesystem is now at ${path}`);
     return emptyFolder(folder, path);
   });
+}
+
+/** Removes what is the kubelet's own in `<root>/<names>`. */
+export function clearKubeletTree(root: string, names: string[]): TreeSurvey {
+  return walkKubeletTree(root, names, {
+    file: (folder, name) => {
+      unlinkSync(inFolder(folder, name));
+    },
+    emptyFolder: (folder, name) => {
+      rmdirSync(inFolder(folder, name));
+    },
+    scratch: removeEntry,
+  });
+}
+
+/** Removes the named entries of a folder, with all that is in them. */
+export function removeEntries(path: string, names: string[]): Kept[] {
+  return using(openFolder(path), (folder) => names.flatMap((name) => removeEntry(folder, name, `${path}/${name}`)));
 }
 
 /** A plain rmdir. The kernel refuses it for a folder that has anything in it or on it. */
@@ -28,22 +41,17 @@ export function removeEmptyFolder(path: string): void {
 
 /** Never goes through a symlink or into a mount. `path` only names things in the result. */
 export function emptyFolder(folder: number, path: string, open: OpenChild = openChild): Kept[] {
-  const names = readdirSync(inFolder(folder, '.'), 'latin1').map(pathFromBytes);
-  return names.flatMap((name) => removeEntry(folder, name, `${path}/${name}`, open));
+  return namesIn(folder).flatMap((name) => removeEntry(folder, name, `${path}/${name}`, open));
 }
 
-function removeEntry(folder: number, name: string, path: string, open: OpenChild): Kept[] {
-  try {
+function removeEntry(folder: number, name: string, path: string, open: OpenChild = openChild): Kept[] {
+  return keptOnFailure(path, () => {
     // Unlinking first needs no stat: it takes a symlink itself, and refuses a folder or a mount point.
     if (unlinked(folder, name)) return [];
     const kept = using(open(folder, name), (child) => emptyFolder(child, path, open));
     if (kept.length === 0) rmdirSync(inFolder(folder, name));
     return kept;
-  } catch (error) {
-    const code = codeOf(error);
-    if (code === undefined) throw error;
-    return code === 'ENOENT' ? [] : [{ path, code }];
-  }
+  });
 }
 
 function unlinked(folder: number, name: string): boolean {

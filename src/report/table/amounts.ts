@@ -9,7 +9,10 @@ const WORDING: Record<Resource, (amount: number) => string> = {
   cpuMillicores: (millicores) => `${String(Math.round(millicores) / 1000)} CPU requested`,
   requestedMemoryBytes: (bytes) => `${formatBytes(bytes)} of memory requested`,
   memoryBytes: (bytes) => `${formatBytes(bytes)} of memory`,
+  diskBytes: (bytes) => `${formatBytes(bytes)} of disk`,
+  inodes: (count) => counted(count, 'inode'),
   mounts: (count) => counted(count, 'mount'),
+  containers: (count) => counted(count, 'container'),
 };
 
 /** "32 MiB of memory and 1 mount", or "nothing" */

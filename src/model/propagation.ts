@@ -1,0 +1,46 @@
+import { isWithin, type Mount, type MountTable } from './mount.ts';
+
+/** The other mounts that go when this one is unmounted: its counterparts under its parent's peers and their slaves. */
+export function takenAlong(table: MountTable, mount: Mount): Mount[] {
+  const parent = table.parentOf(mount);
+  if (parent?.shared === undefined) return [];
+  const place = placeIn(parent, mount.path);
+  const groups = new Set([parent.shared]);
+  const receivers = new Set<Mount>();
+  for (const group of groups) {
+    for (const other of table.onDevice(parent.device)) {
+      if (other.shared !== group && other.master !== group) continue;
+      receivers.add(other);
+      if (other.shared !== undefined) groups.add(other.shared);
+    }
+  }
+  return [...receivers].flatMap((receiver) => {
+    const path = receiver === parent ? undefined : pathThrough(receiver, place);
+    return path === undefined ? [] : table.at(path).filter(({ parentId }) => parentId === receiver.id);
+  });
+}
+
+/** Every path at which a folder shows, its own first: a bind mount of it, or of a folder above it, makes another. */
+export function aliasesOf(table: MountTable, folder: string): string[] {
+  const home = table.all
+    .filter((mount) => isWithin(folder, mount.path))
+    .sort((a, b) => a.path.length - b.path.length)
+    .at(-1);
+  if (!home) return [folder];
+  const place = placeIn(home, folder);
+  return [...new Set([folder, ...table.onDevice(home.device).flatMap((mount) => pathThrough(mount, place) ?? [])])];
+}
+
+/** Where a path lies in the filesystem that a mount shows. */
+function placeIn(mount: Mount, path: string): string {
+  return rebase(path, mount.path, mount.root);
+}
+
+function pathThrough(mount: Mount, place: string): string | undefined {
+  return isWithin(place, mount.root) ? rebase(place, mount.root, mount.path) : undefined;
+}
+
+function rebase(path: string, from: string, to: string): string {
+  const bare = (folder: string): string => (folder === '/' ? '' : folder);
+  return bare(to) + bare(path).slice(bare(from).length) || '/';
+}
