@@ -6,6 +6,7 @@ import { Absent, defineSource } from '../source.ts';
 import { readKubeletConfig } from './kubelet/config.ts';
 import { DISTRIBUTIONS, KUBEADM, type Distribution } from './kubelet/distributions.ts';
 import { isTrue, parseFlags, splitWords } from './kubelet/flags.ts';
+import { findKubelet } from './kubelet/process.ts';
 
 /** The operator's flags come first, then the running kubelet's own, then its distribution's defaults. */
 export const kubelet = defineSource({
@@ -50,15 +51,6 @@ export const kubelet = defineSource({
     };
   },
 });
-
-async function findKubelet(read: Reader): Promise<RunningProgram | undefined> {
-  const programs = await read(
-    'findPrograms',
-    DISTRIBUTIONS.flatMap(({ programs }) => programs),
-  );
-  // `k3s kubectl` and the like are the same program, and run no kubelet.
-  return programs.find(({ name, argv }) => !name.startsWith('k3s') || /k3s[ -](server|agent)\b/.test(argv.join(' ')));
-}
 
 async function findDistribution(read: Reader, running: RunningProgram | undefined): Promise<Distribution> {
   const possible = DISTRIBUTIONS.filter(({ programs }) => !running || programs.includes(running.name));

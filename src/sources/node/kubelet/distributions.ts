@@ -5,6 +5,8 @@ export interface Distribution {
   marker?: string;
   /** The programs that run its kubelet, by their short names. */
   programs: string[];
+  /** The systemd units that run or restart its kubelet. */
+  units: string[];
   root: string;
   sockets: string[];
   staticPodPath?: string;
@@ -17,6 +19,7 @@ const STANDARD_ROOT = '/var/lib/kubelet';
 
 export const KUBEADM: Distribution = {
   name: 'kubeadm',
+  units: ['kubelet.service', 'snap.k8s.kubelet.service'],
   programs: ['kubelet'],
   root: STANDARD_ROOT,
   sockets: ['/run/containerd/containerd.sock', '/run/crio/crio.sock', '/run/cri-dockerd.sock'],
@@ -27,6 +30,7 @@ export const KUBEADM: Distribution = {
 export const DISTRIBUTIONS: Distribution[] = [
   {
     name: 'k3s',
+    units: ['k3s.service', 'k3s-agent.service'],
     marker: '/var/lib/rancher/k3s/agent',
     programs: ['k3s', 'k3s-server', 'k3s-agent'],
     root: STANDARD_ROOT,
@@ -36,6 +40,7 @@ export const DISTRIBUTIONS: Distribution[] = [
   },
   {
     name: 'RKE2',
+    units: ['rke2-server.service', 'rke2-agent.service'],
     marker: '/var/lib/rancher/rke2/agent',
     programs: ['kubelet'],
     root: STANDARD_ROOT,
@@ -44,6 +49,7 @@ export const DISTRIBUTIONS: Distribution[] = [
   },
   {
     name: 'k0s',
+    units: ['k0sworker.service', 'k0scontroller.service'],
     marker: '/var/lib/k0s/kubelet',
     programs: ['kubelet'],
     root: '/var/lib/k0s/kubelet',
@@ -51,6 +57,7 @@ export const DISTRIBUTIONS: Distribution[] = [
   },
   {
     name: 'MicroK8s',
+    units: ['snap.microk8s.daemon-kubelite.service'],
     marker: '/var/snap/microk8s/common',
     programs: ['kubelite'],
     root: '/var/snap/microk8s/common/var/lib/kubelet',
