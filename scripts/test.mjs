@@ -1,7 +1,7 @@
 // `npm test [-- VITEST ARGUMENTS]`: runs every suite that can run here, and says which could not.
 import { spawnSync } from 'node:child_process';
 import path from 'node:path';
-import { labObstacle } from '../test/lab/availability.mjs';
+import { labObstacle, vmObstacle } from '../test/lab/availability.mjs';
 import { installDependencies, project } from './dependencies.mjs';
 
 const obstacle = await labObstacle();
@@ -17,4 +17,6 @@ const { status } = spawnSync(process.execPath, [vitest, 'run', ...process.argv.s
   stdio: 'inherit',
 });
 if (obstacle) console.log(`Skipped the suites in test/e2e, which need the lab: ${obstacle}. See docs/development.md.`);
+const noVm = await vmObstacle();
+if (noVm && !obstacle && !process.env.LAB_REQUIRED) console.log(`Skipped the suites that need the VM: ${noVm}.`);
 process.exitCode = status ?? 1;
