@@ -91,6 +91,10 @@ export class MemoryCluster implements KubeApi {
     return tally;
   }
 
+  async lines(): Promise<string[]> {
+    return [];
+  }
+
   async send<Answer>(method: string, path: string, body: unknown): Promise<Answer> {
     if (this.rejection) throw this.rejection;
     this.sent.push({ method, path, body });

@@ -9,19 +9,19 @@ const IS_HUNGRY = 'exec dd if=/dev/zero of=/dev/null bs=100M count=1';
 const LEAVES_NO_ROOM =
   '[ -e /cache/big ] || dd if=/dev/zero of=/cache/big bs=1M count=32; exec dd if=/dev/zero of=/dev/null bs=24M count=1';
 
-function podSpec(script: string, { propagates = false, sidecar = false } = {}): object {
+function podSpec(script: string, { propagates = false } = {}): object {
   const main = {
     name: 'main',
     image: IMAGE,
     command: ['sh', '-c', script],
-    resources: { limits: { memory: sidecar ? '40Mi' : '48Mi' } },
+    resources: { limits: { memory: '48Mi' } },
     securityContext: { privileged: propagates },
     volumeMounts: [{ name: 'cache', mountPath: '/cache', mountPropagation: propagates ? 'Bidirectional' : 'None' }],
   };
   return {
     terminationGracePeriodSeconds: 1,
     volumes: [{ name: 'cache', emptyDir: { medium: 'Memory' } }],
-    containers: [main, ...(sidecar ? [{ name: 'side', image: IMAGE, resources: { limits: { memory: '12Mi' } } }] : [])],
+    containers: [main],
   };
 }
 
@@ -53,7 +53,7 @@ describeLab('memory-volume-oom-loop', (lab) => {
     await lab.apply([
       pod('bare', podSpec(FILLS_THE_VOLUME)),
       pod('ordinary', podSpec(IS_HUNGRY)),
-      pod('cramped', podSpec(LEAVES_NO_ROOM, { sidecar: true })),
+      pod('cramped', podSpec(LEAVES_NO_ROOM)),
       deployment('web', podSpec(FILLS_THE_VOLUME)),
       deployment('budgeted', podSpec(FILLS_THE_VOLUME)),
       deployment('propagating', podSpec(FILLS_THE_VOLUME, { propagates: true })),
@@ -107,7 +107,6 @@ describeLab('memory-volume-oom-loop', (lab) => {
   });
 
   test('measures a volume that leaves the program too little room', async () => {
-    // The kubelet measures volumes every minute or two.
     await lab.until(async () => {
       scan = (await lab.report('scan', ...NOW)).report;
       return findingOf('cramped');

@@ -38,6 +38,19 @@ export async function readObject(response: Response, where: string): Promise<unk
   throw /^\s*(\{|$)/.test(text) ? cutShort(where) : notUnderstood(where);
 }
 
+/** A last line with no newline may have been cut short, and is dropped. */
+export async function readLines({ body }: Response, isWanted: (line: string) => boolean): Promise<string[]> {
+  const decoder = new TextDecoder();
+  const wanted: string[] = [];
+  let rest = '';
+  for await (const chunk of body) {
+    const lines = (rest + decoder.decode(chunk, { stream: true })).split('\n');
+    rest = lines.pop() ?? '';
+    wanted.push(...lines.filter(isWanted));
+  }
+  return wanted;
+}
+
 export function cutShort(where: string): Error {
   return new ConnectionFailure(`the answer from ${where} was cut short`, { sent: true, transient: true });
 }

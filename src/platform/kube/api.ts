@@ -44,6 +44,9 @@ export interface KubeApi {
     add: (tally: Tally, item: Item) => void,
   ): Promise<Tally>;
 
+  /** Streams a page of text, such as a kubelet's metrics, and keeps the lines that are wanted. */
+  lines(path: string, isWanted: (line: string) => boolean, options?: RequestOptions): Promise<string[]>;
+
   /** For the executor alone. `PATCH` sends a JSON merge patch. */
   send<Body>(method: 'DELETE' | 'POST' | 'PATCH', path: string, body: unknown, options?: RequestOptions): Promise<Body>;
 

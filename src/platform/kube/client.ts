@@ -1,5 +1,5 @@
 import type { Access } from './access.ts';
-import { NotFound, readObject } from './answers.ts';
+import { NotFound, readLines, readObject } from './answers.ts';
 import type { KubeApi, ListOptions, RequestOptions } from './api.ts';
 import { serverUrl } from './http/transport.ts';
 import { acceptHeader, readList } from './listing.ts';
@@ -51,6 +51,11 @@ export class Client implements KubeApi {
       };
     });
     return tally;
+  }
+
+  lines(path: string, isWanted: (line: string) => boolean, options: RequestOptions = {}): Promise<string[]> {
+    const request = { method: 'GET', path, headers: { accept: 'text/plain' } } as const;
+    return this.#session.request(request, (response) => readLines(response, isWanted), options.signal);
   }
 
   async send<Body>(

@@ -13,6 +13,10 @@ interface StatsSummary {
   pods?: { podRef: { uid: string }; volume?: { name: string; usedBytes?: number }[] | null }[];
 }
 
+/** A figure of a pod's own cgroup. The systemd driver writes the UID with underscores. */
+const POD_METRIC =
+  /^container_memory_(cache|working_set_bytes)\{.*\bid="[^"]*pod([\da-f_-]{32,36})(?:\.slice)?".*\} (\S+)/;
+
 const MOST_NODES = 20;
 const DEADLINE_MS = 10_000;
 
@@ -41,8 +45,12 @@ export async function readUsage(api: KubeApi, node: string, pods: Pod[], caller:
   const kubelet = `${resourcePath('v1', 'nodes', undefined, node)}/proxy`;
   const signal = AbortSignal.any([caller, AbortSignal.timeout(DEADLINE_MS)]);
   const summary = await api.get<StatsSummary>(`${kubelet}/stats/summary`, { signal });
+  // The summary leaves out a pod none of whose containers is running, which is how a loop spends most of its time.
+  const metrics = pods.some((pod) => usedBytes(pod, summary) === undefined)
+    ? await api.lines(`${kubelet}/metrics/cadvisor`, (line) => POD_METRIC.test(line), { signal })
+    : [];
   return pods.flatMap((pod) => {
-    const bytes = usedBytes(pod, summary);
+    const bytes = usedBytes(pod, summary) ?? bytesLeftBehind(pod, metrics);
     return bytes === undefined ? [] : { podUid: pod.uid, bytes };
   });
 }
@@ -51,4 +59,13 @@ function usedBytes({ uid, memoryVolumes }: Pod, summary: StatsSummary | undefine
   const volumes = summary?.pods?.find(({ podRef }) => podRef.uid === uid)?.volume ?? [];
   const sizes = memoryVolumes.flatMap(({ name }) => volumes.find((volume) => volume.name === name)?.usedBytes ?? []);
   return sizes.length === 0 ? undefined : sizes.reduce((sum, size) => sum + size);
+}
+
+/** Files in memory count both as cache and as working set. Idle pages of files on disk count only as cache. */
+function bytesLeftBehind({ uid }: Pod, metrics: string[]): number | undefined {
+  const figures = metrics.flatMap((line) => {
+    const [, , podUid, value] = POD_METRIC.exec(line) ?? [];
+    return podUid?.replaceAll('_', '-') === uid ? Number(value) : [];
+  });
+  return figures.length === 2 && figures.every(Number.isFinite) ? Math.min(...figures) : undefined;
 }
