@@ -6,6 +6,8 @@ export interface ClusterNode {
   name: string;
   /** Unset, like the rest, when only names were read. */
   ready?: boolean;
+  /** When `ready` last changed. */
+  readySince?: number;
   podSlots?: number;
   /** Cordoned, or tainted against ordinary pods. */
   reserved?: boolean;
@@ -19,6 +21,16 @@ export interface NodeLoad {
   workloads: number;
 }
 
+/** The pods bound to one node for which its kubelet has reported nothing. */
+export interface Backlog {
+  node: string;
+  /** When the listing began. A pod may have been acknowledged at any time since. */
+  listedAt: number;
+  /** When the kubelet last took up any other pod. */
+  lastAcknowledgedAt?: number;
+  pods: { namespace?: string; name: string; boundAt: number }[];
+}
+
 export interface PodCensus {
   /** The pods of CronJobs' unfinished Jobs. */
   ofJobs: Pod[];
@@ -26,6 +38,8 @@ export interface PodCensus {
   oomKilled: Pod[];
   /** Unset when only one namespace was read. */
   loads?: NodeLoad[];
+  /** Unset when there are none. */
+  backlogs?: Backlog[];
 }
 
 /** One resource of a ResourceQuota that covers its whole namespace. CPU is in millicores. */

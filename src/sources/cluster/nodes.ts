@@ -1,12 +1,15 @@
 import type { ClusterNode } from '../../model/cluster.ts';
 import { parseQuantity } from '../../model/quantity.ts';
-import type { ApiObject } from '../../platform/kube/metadata.ts';
+import { timeOf, type ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { defineSource } from '../source.ts';
 
 export interface ApiNode extends ApiObject {
   spec?: { unschedulable?: boolean; taints?: { effect: string }[] };
-  status?: { allocatable?: { pods?: string }; conditions?: { type: string; status: string }[] };
+  status?: {
+    allocatable?: { pods?: string };
+    conditions?: { type: string; status: string; lastTransitionTime?: string | null }[];
+  };
 }
 
 export const nodes = defineSource({
@@ -20,9 +23,11 @@ export const nodes = defineSource({
 
 export function trimNode({ metadata: { name }, spec = {}, status }: ApiNode): ClusterNode {
   if (!status) return { name };
+  const ready = status.conditions?.find(({ type }) => type === 'Ready');
   return {
     name,
-    ready: status.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True') ?? false,
+    ready: ready?.status === 'True',
+    readySince: timeOf(ready?.lastTransitionTime),
     podSlots: parseQuantity(status.allocatable?.pods ?? ''),
     reserved: spec.unschedulable === true || (spec.taints ?? []).some(({ effect }) => effect !== 'PreferNoSchedule'),
   };

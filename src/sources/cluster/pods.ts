@@ -3,23 +3,26 @@ import { isOomKill } from '../../model/oom-loop.ts';
 import { isUnfinished } from '../../model/pod.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { defineSource } from '../source.ts';
+import { addToBacklog, type Backlogs } from './backlog.ts';
 import { trimPod, type ApiPod } from './trim-pod.ts';
 
-type Tally = Omit<PodCensus, 'loads'> & { loads: Map<string, NodeLoad> };
+type Tally = Omit<PodCensus, 'loads' | 'backlogs'> & { loads: Map<string, NodeLoad>; backlogs: Backlogs };
 
 export const pods = defineSource({
   name: 'pods',
   // Jobs come first, so that no Job seems to lack a pod only because it was made after the pods were listed.
   after: ['jobs'],
-  async read({ api, namespace, consistent, signal }, { jobs = [] }) {
+  async read({ api, namespace, consistent, signal, now }, { jobs = [] }) {
     const unfinishedJobs = new Set(jobs.filter((job) => !job.finished).map((job) => job.uid));
-    const { loads, ...kept } = await api().fold(
+    const listedAt = now();
+    const { loads, backlogs, ...kept } = await api().fold(
       resourcePath('v1', 'pods', namespace),
       { consistent, signal },
-      (): Tally => ({ ofJobs: [], oomKilled: [], loads: new Map() }),
+      (): Tally => ({ ofJobs: [], oomKilled: [], loads: new Map(), backlogs: new Map() }),
       (tally, pod: ApiPod) => {
         const owner = pod.metadata.ownerReferences?.find((reference) => reference.controller);
         if (owner && unfinishedJobs.has(owner.uid)) tally.ofJobs.push({ ...trimPod(pod), labels: undefined });
+        addToBacklog(tally.backlogs, pod);
         if (!isUnfinished(pod.status ?? {})) return;
         if (pod.spec.nodeName) addLoad(tally.loads, pod.spec.nodeName, owner?.kind);
         if (!hasRestartedWithMemoryVolume(pod)) return;
@@ -27,7 +30,12 @@ export const pods = defineSource({
         if (trimmed.containers.some(({ endings }) => endings.some(isOomKill))) tally.oomKilled.push(trimmed);
       },
     );
-    return { ...kept, loads: namespace === undefined ? [...loads.values()] : undefined };
+    const waiting = [...backlogs.values()].filter((backlog) => backlog.pods.length > 0);
+    return {
+      ...kept,
+      loads: namespace === undefined ? [...loads.values()] : undefined,
+      backlogs: waiting.length > 0 ? waiting.map((backlog) => ({ ...backlog, listedAt })) : undefined,
+    };
   },
 });
 

@@ -38,7 +38,8 @@ export interface ApiPod extends ApiObject {
   };
   status?: {
     phase?: string;
-    conditions?: ({ type: string; status: string } & Partial<Explanation>)[];
+    startTime?: string | null;
+    conditions?: ({ type: string; status: string; lastTransitionTime?: string | null } & Partial<Explanation>)[];
     initContainerStatuses?: ApiContainerStatus[];
     containerStatuses?: ApiContainerStatus[];
     ephemeralContainerStatuses?: ApiContainerStatus[];
