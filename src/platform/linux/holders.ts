@@ -16,8 +16,8 @@ interface Copy {
 export function findUsers(targets: Mount[]): Holder[][] {
   const holders = targets.map((): Holder[] => []);
   const byDevice = groupBy(targets.entries(), ([, mount]) => mount.device);
-  for (const { pids, mounts } of mountNamespaces()) {
-    const copies = mounts.flatMap((mount) =>
+  for (const { pids, mountinfo } of mountNamespaces()) {
+    const copies = parseMountinfo(mountinfo).flatMap((mount) =>
       (byDevice.get(mount.device) ?? [])
         .filter(([, original]) => isCopyOf(original, mount))
         .map(([target]) => ({ target, mount })),
@@ -33,19 +33,19 @@ export function findUsers(targets: Mount[]): Holder[][] {
 /** For each other mount namespace in which a filesystem is mounted, its oldest process. */
 export function findPinners(device: string): Holder[] {
   return [...mountNamespaces()]
-    .filter(({ ours, mounts }) => !ours && mounts.some((mount) => mount.device === device))
+    .filter(({ ours, mountinfo }) => !ours && parseMountinfo(mountinfo).some((mount) => mount.device === device))
     .flatMap(({ pids }) => pids.slice(0, 1))
     .map((pid) => ({ ...describeProcess(pid), by: 'mount namespace' }));
 }
 
-function* mountNamespaces(): Generator<{ ours: boolean; pids: number[]; mounts: Mount[] }> {
+export function* mountNamespaces(): Generator<{ ours: boolean; pids: number[]; mountinfo: string }> {
   const own = procLink('self', 'ns/mnt');
   const others = allPids().filter((pid) => pid !== process.pid);
   for (const [namespace, pids] of groupBy(others, (pid) => procLink(pid, 'ns/mnt'))) {
     if (namespace === undefined) continue;
     let text = namespace === own ? procText('self', 'mountinfo') : undefined;
     for (const pid of pids) text ??= procText(pid, 'mountinfo');
-    yield { ours: namespace === own, pids, mounts: parseMountinfo(text ?? '') };
+    yield { ours: namespace === own, pids, mountinfo: text ?? '' };
   }
 }
 

@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { groupBy } from '../../model/collections.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { MountCopy, PinnedFilesystem } from '../../model/mount-copies.ts';
+import { ownershipIn } from '../../model/ownership.ts';
+import { podUidOf } from '../../model/pod-mount.ts';
+import { readMounts } from '../../platform/linux/mount-table.ts';
+import { defineSource, type ReadContext } from '../source.ts';
+
+/** Copies outlive the host's mount until the kubelet removes its folder, and a starting container briefly has them all. */
+const APART_MS = 5000;
+
+/** Takes a closer look at filesystems that only other namespaces have. A live pod's are never touched. */
+export const pinnedMounts = defineSource({
+  name: 'pinned-mounts',
+  needs: ['kubelet', 'namespace-mounts', 'node-pods', 'static-pods', 'runtime'],
+  async read(context, parts) {
+    const { root } = parts.kubelet;
+    const ownership = ownershipIn(parts);
+    const mayBeInUse = ({ hostPath = '' }: MountCopy): boolean => {
+      const podUid = podUidOf(root, hostPath);
+      return podUid !== undefined && 'why' in ownership(podUid);
+    };
+    const inUse = new Set(parts['namespace-mounts'].filter(mayBeInUse).map(({ mount }) => mount.device));
+    const suspects = parts['namespace-mounts'].filter(({ mount }) => !inUse.has(mount.device));
+
+    const filesystems: PinnedFilesystem[] = [];
+    for (const [device, copies] of groupBy(await stillPinned(context, root, suspects), ({ mount }) => mount.device)) {
+      filesystems.push({ device, type: copies[0]?.mount.type ?? '', copies, ...(await measure(context, copies)) });
+    }
+    return filesystems;
+  },
+});
+
+function keyOf({ mount: { id, device, path } }: MountCopy): string {
+  return `copy ${String(id)} ${device} ${path}`;
+}
+
+async function stillPinned({ host, signal }: ReadContext, root: string, suspects: MountCopy[]): Promise<MountCopy[]> {
+  if (suspects.length === 0) return [];
+  const start = performance.now();
+  const keys = new Set(suspects.map(keyOf));
+  for (const key of keys) if (!host.sightings.has(key)) host.sightings.set(key, start);
+  const newest = [...keys].reduce((latest, key) => Math.max(latest, host.sightings.get(key) ?? start), 0);
+  await sleep(Math.max(0, newest + APART_MS - start), undefined, { signal });
+
+  const copies = await host.reader({ signal })('findMountCopies', { root });
+  // The worker reads the host's table only once, and on a busy node one reading can miss a mount.
+  const onHost = new Set((await readMounts()).map(({ device }) => device));
+  return copies.filter((copy) => keys.has(keyOf(copy)) && !onHost.has(copy.mount.device));
+}
+
+async function measure(
+  { host, signal, note }: ReadContext,
+  copies: MountCopy[],
+): Promise<Pick<PinnedFilesystem, 'usedBytes' | 'changedAt'> | undefined> {
+  for (const { holder, mount } of copies.filter(({ measurable }) => measurable)) {
+    try {
+      const path = `/proc/${String(holder.pid)}/root${mount.path}`;
+      const usage = await host.reader({ signal })('measureCopy', path, mount.id);
+      if (usage) return usage;
+    } catch (error) {
+      signal.throwIfAborted();
+      note(messageOf(error));
+    }
+  }
+  return undefined;
+}
