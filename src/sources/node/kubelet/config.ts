@@ -2,6 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { parse } from 'yaml';
 import { messageOf } from '../../../model/errors.ts';
 import type { Reader } from '../../../platform/host.ts';
+import { pathFlag, type Launch } from './launch.ts';
 
 /** The fields of KubeletConfiguration that bilge uses. */
 export interface KubeletConfig {
@@ -11,23 +12,33 @@ export interface KubeletConfig {
   podLogsDir?: string;
 }
 
-/** The config file, then the drop-ins over it in order of name. */
-export async function readKubeletConfig(read: Reader, file?: string, dropInFolder?: string): Promise<KubeletConfig> {
-  const names = dropInFolder === undefined ? [] : ((await read('listFolder', dropInFolder)) ?? []);
-  const dropIns = names.filter((name) => name.endsWith('.conf')).map((name) => `${String(dropInFolder)}/${name}`);
+/** The config file, then the drop-ins over it. A stopped kubelet's file may have gone with the rest of its root. */
+export async function readKubeletConfig(read: Reader, launch: Launch, isRunning: boolean): Promise<KubeletConfig> {
+  const [file, folder] = [pathFlag(launch, 'config'), pathFlag(launch, 'config-dir')];
+  const dropIns = folder === undefined ? [] : await filesIn(read, folder, /\.conf$/);
   const config: KubeletConfig = {};
-  for (const path of file === undefined ? dropIns : [file, ...dropIns])
-    Object.assign(config, await readOne(read, path));
+  for (const path of file === undefined ? dropIns : [file, ...dropIns]) {
+    const part: KubeletConfig | undefined = await readYaml(read, path);
+    if (!part && isRunning) throw new Error(`cannot read the kubelet's config ${path}: there is no such file`);
+    if (part?.staticPodPath) part.staticPodPath = resolve(dirname(path), part.staticPodPath);
+    Object.assign(config, part);
+  }
   return config;
 }
 
-async function readOne(read: Reader, path: string): Promise<KubeletConfig> {
+/** In order of name. */
+export async function filesIn(read: Reader, folder: string, pattern: RegExp): Promise<string[]> {
+  const names = (await read('listFolder', folder)) ?? [];
+  return names.filter((name) => pattern.test(name)).map((name) => `${folder}/${name}`);
+}
+
+export async function readYaml(read: Reader, path: string): Promise<Record<string, unknown> | undefined> {
   try {
     const text = await read('readText', path);
-    if (text === undefined) throw new Error('there is no such file');
-    const config = (parse(text, { uniqueKeys: false, logLevel: 'error' }) ?? {}) as KubeletConfig;
-    if (config.staticPodPath) config.staticPodPath = resolve(dirname(path), config.staticPodPath);
-    return config;
+    if (text === undefined) return undefined;
+    const content: unknown = parse(text, { uniqueKeys: false, logLevel: 'error' }) ?? {};
+    if (typeof content !== 'object' || Array.isArray(content)) throw new Error('it is not a YAML mapping');
+    return content as Record<string, unknown>;
   } catch (error) {
     const [cause] = messageOf(error).split('\n');
     throw new Error(`cannot read the kubelet's config ${path}: ${String(cause)}`, { cause: error });

@@ -1,13 +1,16 @@
-/** Reads `--name=value`, `--name value` and a bare `--name`. As in the kubelet, the last one wins and `_` is `-`. */
+/** As in the kubelet, the last of a name wins. */
 export function parseFlags(words: readonly string[]): Map<string, string> {
-  const flags = new Map<string, string>();
-  words.forEach((word, index) => {
+  return new Map(flagPairs(words));
+}
+
+/** Reads `--name=value`, `--name value` and a bare `--name`. In a name, `_` is `-`. */
+export function flagPairs(words: readonly string[]): [string, string][] {
+  return words.flatMap((word, index): [string, string][] => {
     const [, name, value] = /^--([^=]+)(?:=(.*))?$/s.exec(word) ?? [];
-    if (name === undefined) return;
+    if (name === undefined) return [];
     const next = words[index + 1];
-    flags.set(name.replaceAll('_', '-'), value ?? (next === undefined || next.startsWith('-') ? 'true' : next));
+    return [[name.replaceAll('_', '-'), value ?? (next === undefined || next.startsWith('-') ? 'true' : next)]];
   });
-  return flags;
 }
 
 export function isTrue(value: string | undefined): boolean {
@@ -16,6 +19,8 @@ export function isTrue(value: string | undefined): boolean {
 
 /** Splits a file of flags as a shell would, short of expanding anything. */
 export function splitWords(text: string): string[] {
-  const words = text.replace(/^\s*#.*/gm, '').match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
-  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2'));
+  const words = text.match(/#[^\n]*|(?:"[^"]*"|'[^']*'|\\.|\S)+/g) ?? [];
+  return words
+    .filter((word) => !word.startsWith('#'))
+    .map((word) => word.replace(/"([^"]*)"|'([^']*)'|\\(.)/g, '$1$2$3'));
 }

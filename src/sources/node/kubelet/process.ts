@@ -12,7 +12,7 @@ export async function findKubelet(read: Reader): Promise<RunningProgram | undefi
   return (await findKubelets(read))[0];
 }
 
-async function findKubelets(read: Reader): Promise<RunningProgram[]> {
+export async function findKubelets(read: Reader): Promise<RunningProgram[]> {
   const kubelets = [];
   for (const program of await read('findPrograms', PROGRAMS)) {
     if (runsKubelet(program) && !(await isExiting(read, program.pid))) kubelets.push(program);
