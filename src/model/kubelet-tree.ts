@@ -5,6 +5,8 @@ export type Treatment =
   | 'scratch'
   /** Folders that the kubelet or a plugin made. Sockets and symlinks in them go; files stay. */
   | 'structure'
+  /** Deep in a driver's own folder, where some keep their volumes. Sockets and empty folders go. */
+  | 'driver'
   /** Where a persistent or unknown volume was mounted. Only empty folders go: a file is a write that missed the volume. */
   | 'volume'
   /** As `volume`, but the mount point may be an empty file. */
@@ -28,7 +30,7 @@ export interface TreeSurvey {
 }
 
 const OWN_IN_ROOT =
-  /^(pki|device-plugins|pod-resources|plugins_registry|plugin-containers|checkpoints|image_manager|seccomp|\w+_state|\.\d+|(instance-)?config\.yaml|config\.json|kubeadm-flags\.env|(bootstrap-)?kubeconfig)$/;
+  /^(pki|device-plugins|pod-resources|plugins_registry|plugin-containers|image_manager|\w+_state|\.\d+|(instance-)?config\.yaml|config\.json|kubeadm-flags\.env|(bootstrap-)?kubeconfig)$/;
 const EPHEMERAL_PLUGIN = /^kubernetes\.io~(empty-dir|secret|configmap|projected|downward-api|git-repo)$/;
 
 /** `names` is a path below the root, split. */
@@ -36,7 +38,15 @@ export function treatmentOf(names: readonly string[]): Treatment {
   const [top = '', ...rest] = names;
   if (top === 'pods') return inPods(rest);
   if (top === 'plugins') return inPlugins(rest);
+  // The kubelet makes these folders, and people fill them.
+  if (top === 'checkpoints' || top === 'seccomp') return 'volume';
   return OWN_IN_ROOT.test(top) ? 'scratch' : 'foreign';
+}
+
+/** Metadata, or the folder in which a raw block volume keeps it, beside its mount points. */
+export function goesLast(names: readonly string[]): boolean {
+  const isBlockMetadata = /^plugins\/kubernetes\.io\/csi\/volumeDevices\/[^/]+\/data$/.test(names.join('/'));
+  return isBlockMetadata || treatmentOf(names) === 'metadata';
 }
 
 function inPods([, area, ...rest]: string[]): Treatment {
@@ -66,8 +76,10 @@ function inVolumes([plugin = '', volume, ...rest]: string[]): Treatment {
 
 function inPlugins(names: string[]): Treatment {
   const path = names.join('/');
-  if (/^kubernetes\.io\/csi\/([^/]+\/[^/]+|volumeDevices\/[^/]+\/data)\/vol_data\.json$/.test(path)) return 'metadata';
+  if (/^kubernetes\.io\/csi\/volumeDevices\/[^/]+\/data\/vol_data\.json$/.test(path)) return 'metadata';
+  if (/^kubernetes\.io\/csi\/(?!volumeDevices\/)[^/]+\/[^/]+\/vol_data\.json$/.test(path)) return 'metadata';
   if (/^kubernetes\.io\/csi\/volumeDevices\/(publish\/[^/]+|[^/]+\/dev)\/[^/]+$/.test(path)) return 'mount point';
   if (/^kubernetes\.io\/[^/]+\/volumeDevices\/[^/]+\/[^/]+$/.test(path)) return 'mount point';
-  return names[0] === 'kubernetes.io' || names.includes('globalmount') ? 'volume' : 'structure';
+  if (names[0] === 'kubernetes.io' || names.includes('globalmount')) return 'volume';
+  return names.length > 2 ? 'driver' : 'structure';
 }

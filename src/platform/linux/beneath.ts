@@ -1,8 +1,8 @@
 // Opens folders one name at a time, so that the kernel refuses every symlink and every mount on the way.
 // Device numbers cannot do this: a bind mount from the same disk has its parent's.
-import { closeSync, constants, openSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readdirSync } from 'node:fs';
 import { codeOf } from '../../model/errors.ts';
-import { pathToBytes } from '../../model/path-bytes.ts';
+import { pathFromBytes, pathToBytes } from '../../model/path-bytes.ts';
 import { libcCall } from './libc.ts';
 import { procText } from './processes.ts';
 
@@ -16,12 +16,16 @@ const FOLDER = O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW;
 
 const openat2 = libcCall('openat2', 'long syscall(long, long, const void *, const void *, size_t)');
 
-/** Opens the folder `name` inside an open one. Throws EXDEV at a mount, and ENOTDIR or ELOOP at a symlink. */
-export type OpenChild = (parent: number, name: string) => number;
-
 /** A name inside an open folder, as a path that no rename or symlink above it can redirect. */
 export function inFolder(folder: number, name: string): Buffer {
+  if (/^\.{0,2}$|\//.test(name)) throw new Error(`"${name}" is not the name of an entry in a folder`);
   return pathToBytes(`/proc/self/fd/${String(folder)}/${name}`);
+}
+
+export function namesIn(folder: number): string[] {
+  return readdirSync(`/proc/self/fd/${String(folder)}/.`, 'latin1')
+    .map(pathFromBytes)
+    .sort();
 }
 
 export function mountIdOf(fd: number): number {
@@ -30,15 +34,22 @@ export function mountIdOf(fd: number): number {
   return Number(match[1]);
 }
 
-/** For Linux before 5.6. */
-export const openChildByMountId: OpenChild = (parent, name) => {
-  const child = openSync(inFolder(parent, name), FOLDER);
-  if (mountIdOf(child) === mountIdOf(parent)) return child;
-  closeSync(child);
-  throw Object.assign(new Error(`${name} is a mount point`), { code: 'EXDEV' });
-};
+/** For Linux before 5.6. A file can be a mount point too, so the mount is compared before the kind is asked. */
+function openChildByMountId(parent: number, name: string): number {
+  const child = openSync(inFolder(parent, name), O_PATH | constants.O_NOFOLLOW);
+  try {
+    if (mountIdOf(child) !== mountIdOf(parent))
+      throw Object.assign(new Error(`${name} is a mount point`), { code: 'EXDEV' });
+    if (!fstatSync(child).isDirectory()) throw Object.assign(new Error(`${name} is not a folder`), { code: 'ENOTDIR' });
+    return child;
+  } catch (error) {
+    closeSync(child);
+    throw error;
+  }
+}
 
-export const openChild: OpenChild = (parent, name) => {
+/** Opens the folder `name` inside an open one. Throws EXDEV at a mount, and ENOTDIR or ELOOP at a symlink. */
+export function openChild(parent: number, name: string): number {
   const how = BigUint64Array.of(BigInt(FOLDER), 0n, BigInt(RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH));
   try {
     return openat2(SYS_OPENAT2, parent, name, how, how.byteLength);
@@ -47,7 +58,7 @@ export const openChild: OpenChild = (parent, name) => {
     if (codeOf(error) === 'ENOSYS' || codeOf(error) === 'EPERM') return openChildByMountId(parent, name);
     throw error;
   }
-};
+}
 
 export function using<Result>(fd: number, use: (fd: number) => Result): Result {
   try {

@@ -1,24 +1,27 @@
 // One walk serves both the survey of a kubelet's files and their removal, so that the two cannot disagree.
-import { lstatSync, readdirSync } from 'node:fs';
+import { closeSync, lstatSync, type Stats } from 'node:fs';
 import { codeOf } from '../../model/errors.ts';
-import { treatmentOf, type Kept, type Treatment, type TreeSurvey } from '../../model/kubelet-tree.ts';
-import { pathFromBytes } from '../../model/path-bytes.ts';
-import { inFolder, openChild, openFolder, using } from './beneath.ts';
-import { unlessMissing } from './files.ts';
+import { goesLast, treatmentOf, type Kept, type Treatment, type TreeSurvey } from '../../model/kubelet-tree.ts';
+import { inFolder, namesIn, openChild, openFolder, using } from './beneath.ts';
+import type { FilesystemWatch } from './filesystem-watch.ts';
+import { watchForOpen } from './open-watch.ts';
 
 /** What is done with each entry that may go. `folder` is open, and holds `name`. */
-export interface Remover {
-  file(folder: number, name: string): void;
+interface Remover {
+  file(folder: number, name: string, path: string, treatment: Treatment): void;
   emptyFolder(folder: number, name: string): void;
   scratch(folder: number, name: string, path: string): Kept[];
 }
 
+export interface Survey extends TreeSurvey {
+  /** The metadata files that would go. */
+  metadata: { path: string; watch?: FilesystemWatch }[];
+  /** The scratch folders that have anything in them. */
+  filled: string[];
+}
+
 /** The kubelet makes these in its root, and an operator may have given either a disk of its own. */
 const AREAS = ['pods', 'plugins'];
-
-export function namesIn(folder: number): string[] {
-  return readdirSync(inFolder(folder, '.'), 'latin1').map(pathFromBytes).sort();
-}
 
 /** Turns the failure of one entry into what was kept because of it. */
 export function keptOnFailure(path: string, attempt: () => Kept[]): Kept[] {
@@ -32,65 +35,65 @@ export function keptOnFailure(path: string, attempt: () => Kept[]): Kept[] {
   }
 }
 
-/** Walks `<root>/<names>`, where `names` is one entry of the root, or `pods` and a UID. */
+/** Walks `<root>/<names>`. The folders above its last name may be mounts, but not symlinks. */
 export function walkKubeletTree(root: string, names: string[], remover: Remover): TreeSurvey {
+  const pathOf = (here: string[]): string => [root, ...here].join('/');
   let removable = 0;
 
   function visit(folder: number, here: string[]): Kept[] {
-    const [name = '', path, treatment] = [here.at(-1), [root, ...here].join('/'), treatmentOf(here)];
-    if (treatment === 'foreign') return [{ path, why: 'foreign' }];
-    const kept = keptOnFailure(path, () => {
-      if (treatment === 'scratch') return remover.scratch(folder, name, path);
+    const [name = '', path, treatment] = [here.at(-1), pathOf(here), treatmentOf(here)];
+    const entry = inFolder(folder, name);
+    if (treatment === 'foreign') return namesIn(folder).includes(name) ? [{ path, why: 'foreign' }] : [];
+    return keptOnFailure(path, () => {
       const child = openIfFolder(folder, name);
-      if (child === undefined) return visitFile(folder, name, path, treatment);
-      const inside = using(child, () => visitAll(child, here));
-      if (inside.length === 0) remover.emptyFolder(folder, name);
-      return inside;
+      let kept: Kept[] = [];
+      if (treatment === 'scratch') {
+        if (child !== undefined) closeSync(child);
+        kept = remover.scratch(folder, name, path);
+      } else if (child !== undefined) {
+        kept = using(child, () => visitAll(child, here));
+        if (kept.length === 0) remover.emptyFolder(folder, name);
+      } else if (mayGo(treatment, lstatSync(entry))) remover.file(folder, name, path, treatment);
+      else kept = [{ path, why: treatment === 'structure' || treatment === 'driver' ? 'foreign' : 'data' }];
+      if (kept.length === 0) removable++;
+      return kept;
     });
-    if (kept.length === 0) removable++;
-    return kept;
   }
 
   function visitAll(folder: number, here: string[]): Kept[] {
-    const paths = namesIn(folder).map((name) => [...here, name]);
-    // A raw block volume keeps its metadata in a folder of its own, beside its mount points.
-    const goesLast = (path: string[]): boolean =>
-      [path, [...path, 'vol_data.json']].some(
-        (each, depth) => treatmentOf(each) === 'metadata' && (depth === 0 || path.at(-1) === 'data'),
-      );
-    const kept = paths.filter((path) => !goesLast(path)).flatMap((path) => visit(folder, path));
-    return kept.length > 0 ? kept : paths.filter(goesLast).flatMap((path) => visit(folder, path));
+    const entries = namesIn(folder).map((name) => [...here, name]);
+    const kept = entries.filter((entry) => !goesLast(entry)).flatMap((entry) => visit(folder, entry));
+    return kept.length > 0 ? kept : entries.filter(goesLast).flatMap((entry) => visit(folder, entry));
   }
 
-  function visitFile(folder: number, name: string, path: string, treatment: Treatment): Kept[] {
-    const stats = lstatSync(inFolder(folder, name));
-    const mayGo =
-      treatment === 'metadata' ||
-      (treatment === 'structure' && (stats.isSocket() || stats.isSymbolicLink())) ||
-      (treatment === 'mount point' && stats.isFile() && stats.size === 0);
-    if (!mayGo) return [{ path, why: treatment === 'structure' ? 'foreign' : 'data' }];
-    remover.file(folder, name);
-    return [];
+  function visitArea(folder: number): Kept[] {
+    const path = pathOf(names);
+    if (lstatSync(inFolder(folder, names.join('/'))).isSymbolicLink()) return [{ path, why: 'foreign' }];
+    const kept = visit(folder, names);
+    const isOwnDisk = kept[0]?.path === path && kept[0].why === 'mount';
+    return isOwnDisk ? using(openFolder(path), (area) => visitAll(area, names)) : kept;
   }
 
-  function visitTop(folder: number, name: string): Kept[] {
-    if (!AREAS.includes(name)) return visit(folder, [name]);
-    const path = `${root}/${name}`;
-    if (lstatSync(inFolder(folder, name)).isSymbolicLink()) return [{ path, why: 'foreign' }];
-    const kept = visit(folder, [name]);
-    return kept[0]?.path === path && kept[0].why === 'mount'
-      ? using(openFolder(path), (area) => visitAll(area, [name]))
-      : kept;
-  }
-
-  const [top = ''] = names;
-  const kept = unlessMissing(() =>
-    using(openFolder([root, ...names.slice(0, -1)].join('/')), (folder) => {
-      if (!namesIn(folder).includes(names.at(-1) ?? '')) return [];
-      return names.length === 1 ? visitTop(folder, top) : visit(folder, names);
-    }),
+  const above = pathOf(names.slice(0, -1));
+  const kept = keptOnFailure(above, () =>
+    using(openFolder(above), (folder) => (AREAS.includes(names.join('/')) ? visitArea(folder) : visit(folder, names))),
   );
-  return { removable, kept: kept ?? [] };
+  return { removable, kept };
+}
+
+function mayGo(treatment: Treatment, stats: Stats): boolean {
+  switch (treatment) {
+    case 'metadata':
+      return true;
+    case 'structure':
+      return stats.isSocket() || stats.isSymbolicLink();
+    case 'driver':
+      return stats.isSocket();
+    case 'mount point':
+      return stats.isFile() && stats.size === 0;
+    default:
+      return false;
+  }
 }
 
 /** Opening comes before any stat: it fails at a mount point without asking the filesystem that is mounted there. */
@@ -103,8 +106,21 @@ function openIfFolder(folder: number, name: string): number | undefined {
   }
 }
 
-/** What `clearKubeletTree` would remove and keep. It does not look inside scratch folders. */
-export function surveyKubeletTree(root: string, names: string[]): TreeSurvey {
-  const nothing = (): Kept[] => [];
-  return walkKubeletTree(root, names, { file: nothing, emptyFolder: nothing, scratch: nothing });
+/** What `clearKubeletTree` would remove and keep. It does not walk scratch folders, so it misses mounts deep in one. */
+export function surveyKubeletTree(root: string, names: string[], { watchMetadata = false } = {}): Survey {
+  const metadata: Survey['metadata'] = [];
+  const filled: string[] = [];
+  const survey = walkKubeletTree(root, names, {
+    file(folder, name, path, treatment) {
+      if (treatment !== 'metadata') return;
+      metadata.push({ path, watch: watchMetadata ? watchForOpen(inFolder(folder, name)) : undefined });
+    },
+    emptyFolder: () => undefined,
+    scratch(folder, name, path) {
+      const child = openIfFolder(folder, name);
+      if (child !== undefined && using(child, namesIn).length > 0) filled.push(path);
+      return [];
+    },
+  });
+  return { ...survey, metadata, filled };
 }

@@ -3,8 +3,8 @@ import { rmdirSync, unlinkSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { codeOf } from '../../model/errors.ts';
 import type { Kept, TreeSurvey } from '../../model/kubelet-tree.ts';
-import { inFolder, mountIdOf, openChild, openFolder, using, type OpenChild } from './beneath.ts';
-import { keptOnFailure, namesIn, walkKubeletTree } from './tree-walk.ts';
+import { inFolder, mountIdOf, namesIn, openChild, openFolder, using } from './beneath.ts';
+import { keptOnFailure, walkKubeletTree } from './tree-walk.ts';
 
 /** Deletes what is in the root of one mount, if that mount is still the one at `path`. */
 export function emptyMount(path: string, mountId: number): Kept[] {
@@ -40,15 +40,15 @@ export function removeEmptyFolder(path: string): void {
 }
 
 /** Never goes through a symlink or into a mount. `path` only names things in the result. */
-export function emptyFolder(folder: number, path: string, open: OpenChild = openChild): Kept[] {
-  return namesIn(folder).flatMap((name) => removeEntry(folder, name, `${path}/${name}`, open));
+function emptyFolder(folder: number, path: string): Kept[] {
+  return namesIn(folder).flatMap((name) => removeEntry(folder, name, `${path}/${name}`));
 }
 
-function removeEntry(folder: number, name: string, path: string, open: OpenChild = openChild): Kept[] {
+function removeEntry(folder: number, name: string, path: string): Kept[] {
   return keptOnFailure(path, () => {
     // Unlinking first needs no stat: it takes a symlink itself, and refuses a folder or a mount point.
     if (unlinked(folder, name)) return [];
-    const kept = using(open(folder, name), (child) => emptyFolder(child, path, open));
+    const kept = using(openChild(folder, name), (child) => emptyFolder(child, path));
     if (kept.length === 0) rmdirSync(inFolder(folder, name));
     return kept;
   });

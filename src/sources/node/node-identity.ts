@@ -5,7 +5,7 @@ import { resourcePath } from '../../platform/kube/paths.ts';
 import type { ReadContext } from '../source.ts';
 
 export interface ApiNode extends ApiObject {
-  status?: { nodeInfo?: { bootID?: string; machineID?: string } };
+  status?: { nodeInfo?: { bootID?: string; machineID?: string }; volumesInUse?: string[] | null };
 }
 
 /**
@@ -13,7 +13,7 @@ export interface ApiNode extends ApiObject {
  * cluster, every pod here would seem to have gone, so a name alone is not enough.
  */
 export async function findOwnNode(
-  { api, host, signal }: ReadContext,
+  { api, host, signal }: Pick<ReadContext, 'api' | 'host' | 'signal'>,
   { nodeName }: Kubelet,
 ): Promise<ApiNode | undefined> {
   const read = host.reader({ signal });

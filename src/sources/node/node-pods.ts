@@ -23,7 +23,7 @@ export const nodePods = defineSource({
   name: 'node-pods',
   needs: ['kubelet'],
   after: [...RESOURCE_SOURCES, 'runtime'],
-  async read(context, { kubelet, mounts = [], runtime }) {
+  async read(context, { kubelet, mounts = [], 'pod-folders': folders = [], runtime }) {
     const { api, namespace, signal, note } = context;
     const ownNode = await findOwnNode(context, kubelet);
     const node = ownNode?.metadata.name ?? kubelet.nodeName;
@@ -40,7 +40,7 @@ export const nodePods = defineSource({
     } else {
       // The cache may not have heard of a new pod yet. It is trusted for what exists, never for what does not.
       const cached = uidsOf(pods);
-      const onNode = mounts.flatMap(({ path }) => podUidOf(kubelet.root, path) ?? []);
+      const onNode = [...folders, ...mounts.flatMap(({ path }) => podUidOf(kubelet.root, path) ?? [])];
       if (!context.consistent && onNode.some((uid) => !cached.has(uid))) pods = await list(true);
       const known = uidsOf(pods);
       if (!ownNode && !runtime?.sandboxes.some(({ podUid }) => known.has(podUid))) {

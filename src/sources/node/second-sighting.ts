@@ -12,19 +12,26 @@ function keyOf({ id, device, path }: Mount): string {
 }
 
 /** Those of the suspects that are still mounted some seconds after this run first suspected them. */
-export async function seenTwice(
+export function seenTwice(context: Pick<ReadContext, 'host' | 'signal'>, suspects: Mount[]): Promise<Mount[]> {
+  return stillThere(context, suspects, keyOf, readMounts);
+}
+
+/** The same for anything that `look` lists. */
+export async function stillThere<Thing>(
   { host, signal }: Pick<ReadContext, 'host' | 'signal'>,
-  suspects: Mount[],
-): Promise<Mount[]> {
+  suspects: Thing[],
+  key: (thing: Thing) => string,
+  look: () => Promise<Thing[]>,
+): Promise<Thing[]> {
   const start = performance.now();
-  for (const mount of suspects) if (!host.sightings.has(keyOf(mount))) host.sightings.set(keyOf(mount), start);
+  for (const thing of suspects) if (!host.sightings.has(key(thing))) host.sightings.set(key(thing), start);
 
   let remaining = suspects;
   while (remaining.length > 0) {
     const readAt = performance.now();
-    const mounted = new Set((await readMounts()).map(keyOf));
-    remaining = remaining.filter((mount) => mounted.has(keyOf(mount)));
-    if (remaining.every((mount) => readAt - (host.sightings.get(keyOf(mount)) ?? start) >= APART_MS)) break;
+    const there = new Set((await look()).map(key));
+    remaining = remaining.filter((thing) => there.has(key(thing)));
+    if (remaining.every((thing) => readAt - (host.sightings.get(key(thing)) ?? start) >= APART_MS)) break;
     await sleep(POLL_MS, undefined, { signal });
   }
   return remaining;

@@ -1,0 +1,74 @@
+import type { Kept } from './kubelet-tree.ts';
+import { isWithin, type Mount } from './mount.ts';
+import type { Holder, RuntimeState } from './node.ts';
+import { podFolder, podMountPoint } from './pod-mount.ts';
+
+/** What is in the folder of a pod that has gone. */
+export interface FolderContents {
+  /** How many entries a removal would take. A scratch folder counts as one. */
+  removable: number;
+  kept: Kept[];
+  /** Its `vol_data.json` files. */
+  metadata: string[];
+  /** Its ephemeral volumes on disk that still have files. */
+  filledVolumes: string[];
+  /** Whether the kubelet still means to release one of its CSI volumes. Unset when that could not be told. */
+  tracked?: boolean;
+}
+
+/** A vanished pod's folder that was there at two readings, some seconds apart. */
+export interface OrphanFolder extends FolderContents {
+  podUid: string;
+  changedAt: number;
+  /** From its log folder, where there still is one. */
+  namespace?: string;
+  name?: string;
+}
+
+/** A CSI volume, as far as the node can tell. */
+export interface VolumeIdentity {
+  driver?: string;
+  /** The SHA-256 of its handle, by which the kubelet names its staging folder. */
+  digest?: string;
+}
+
+/** A staging mount that was there at two readings, some seconds apart. */
+export interface StagingMount extends VolumeIdentity {
+  path: string;
+  stagedAt: number;
+  holders: Holder[];
+}
+
+export interface VolumeUse {
+  /** Unset when it could be any volume. */
+  digest?: string;
+  /** "pod default/web claims" */
+  by: string;
+}
+
+export interface OrphanParts {
+  /** The names in `<root>/pods`. */
+  'pod-folders': string[];
+  'orphan-folders': OrphanFolder[];
+  'staging-mounts': { suspects: StagingMount[]; uses: VolumeUse[] };
+}
+
+export function mountsInPod(mounts: readonly Mount[], root: string, podUid: string): Mount[] {
+  const folder = podFolder(root, podUid);
+  return mounts.filter(({ path }) => isWithin(path, folder));
+}
+
+export function hasMountedVolume(mounts: readonly Mount[], root: string, podUid: string): boolean {
+  return mountsInPod(mounts, root, podUid).some(({ path }) => podMountPoint(root, path)?.role === 'volume');
+}
+
+/** Even a stopped sandbox or container keeps its pod's folder. */
+export function isInRuntime({ sandboxes, containers }: RuntimeState, podUid: string): boolean {
+  return [...sandboxes, ...containers].some((record) => record.podUid === podUid);
+}
+
+/** Why the kubelet's metadata must stay. Without it, a kubelet that tracks the volume retries ten times a second. */
+export function whyTracked({ tracked }: FolderContents): string | undefined {
+  if (tracked === false) return undefined;
+  return `the kubelet ${tracked ? 'still tracks' : 'may still track'} its CSI volume, and needs vol_data.json to release it`;
+}

@@ -1,0 +1,27 @@
+import { expect, it } from 'vitest';
+import { nodePods } from '../../../src/sources/node/node-pods.ts';
+import { orphanFolders } from '../../../src/sources/node/orphan-folders.ts';
+import { nodeParts, UID } from '../../builders/node.ts';
+
+const { signal } = new AbortController();
+
+it('asks the current state about a folder whose pod the cache has not heard of', async () => {
+  const pod = { metadata: { namespace: 'default', name: 'new', uid: UID } };
+  const api = {
+    get: async () => ({ metadata: { name: 'node-1' }, status: { nodeInfo: { bootID: 'boot' } } }),
+    list: async (_, { consistent }, trim) => (consistent ? [trim(pod)] : []),
+  };
+  const context = { api: () => api, host: { reader: () => async () => 'boot' }, consistent: false, signal };
+  const podsGiven = async (folders) => (await nodePods.read(context, nodeParts({ 'pod-folders': folders }))).pods;
+  expect(await podsGiven([])).toEqual([]);
+  expect(await podsGiven([UID])).toMatchObject([{ uid: UID }]);
+});
+
+it('does not examine a folder that the kubelet removes after the first reading', async () => {
+  const listings = [[UID], []];
+  const calls = [];
+  const read = async (name) => calls.push(name) && listings.shift();
+  const context = { host: { reader: () => read, sightings: new Map() }, signal };
+  expect(await orphanFolders.read(context, nodeParts({ 'pod-folders': [UID] }))).toEqual([]);
+  expect(calls).toEqual(['listFolder', 'listFolder']);
+});
