@@ -1,10 +1,18 @@
+import { isServed } from '../../model/filesystem.ts';
 import { describeHolders } from '../../model/holder.ts';
 import type { DetachMountStep } from '../../model/step.ts';
 import type { Action } from '../action.ts';
 import { checkPodVolume, removeMountPoint } from '../mounts/pod-volume.ts';
 import { release } from '../mounts/release.ts';
+import { checkServedMount, releaseServedMount } from '../mounts/served-mount.ts';
 
 export const detachMount: Action<DetachMountStep> = async ({ volume }, context) => {
+  if (context.snapshot.parts.mounts?.some((mount) => mount.device === volume.device && isServed(mount))) {
+    const served = await checkServedMount(volume, context);
+    if ('refused' in served) return served;
+    return { record: served.mount, perform: () => releaseServedMount(served.mount, false, context) };
+  }
+
   const checked = await checkPodVolume(volume, context);
   if ('refused' in checked) return checked;
   const { mount } = checked;

@@ -1,6 +1,7 @@
 import { isMemoryVolume } from '../../model/pod-mount.ts';
 import type { UnmountStep } from '../../model/step.ts';
 import type { Action } from '../action.ts';
+import { whyKubeletIsStuck } from '../mounts/kubelet-gauge.ts';
 import { gaugeMemory } from '../mounts/memory-gauge.ts';
 import { checkPodVolume, removeMountPoint } from '../mounts/pod-volume.ts';
 import { release } from '../mounts/release.ts';
@@ -15,7 +16,10 @@ export const unmount: Action<UnmountStep> = async ({ volume }, context) => {
       const gauge = isMemoryVolume(mount, point) ? await gaugeMemory(mount, context) : undefined;
       await release(mount, ['plain'], context);
       await removeMountPoint(mount.path, context);
-      return { measure: async (settleBy) => (gauge ? gauge.measure(settleBy) : { freed: { mounts: 1 } }) };
+      return {
+        measure: async (settleBy) =>
+          gauge?.measure(settleBy) ?? { freed: { mounts: 1 }, remains: await whyKubeletIsStuck(settleBy, context) },
+      };
     },
   };
 };

@@ -1,4 +1,5 @@
 import { indexMounts, type MountTable } from '../../model/mount.ts';
+import type { Kubelet } from '../../model/node.ts';
 import { livenessOnNode } from '../../model/ownership.ts';
 import { podMountPoint, subPathsOf, type PodMount } from '../../model/pod-mount.ts';
 import type { VolumeTarget } from '../../model/step.ts';
@@ -18,11 +19,7 @@ export async function checkPodVolume(
   const point = podMountPoint(kubelet.root, path);
   if (point?.podUid !== podUid) return { refused: "it is not one of that pod's volumes" };
 
-  const [runtime, manifests] = await Promise.all([
-    readRuntime(context, kubelet, podUid),
-    readStaticPods(context.host.reader(context), kubelet),
-  ]);
-  const live = livenessOnNode({ kubelet, runtime, 'static-pods': manifests }, nodePods.node)(podUid);
+  const live = (await readLiveness(kubelet, nodePods.node, context, podUid))(podUid);
   if (live !== undefined) return { refused: live };
 
   const table = indexMounts(await readMounts());
@@ -35,6 +32,20 @@ export async function checkPodVolume(
     return { refused: 'its subPaths are still mounted' };
   }
   return { mount, point, table };
+}
+
+/** Why a pod may run, by the runtime and the static manifests as they are now. */
+export async function readLiveness(
+  kubelet: Kubelet,
+  node: string,
+  context: ActionContext,
+  onlyPodUid?: string,
+): Promise<(podUid: string) => string | undefined> {
+  const [runtime, manifests] = await Promise.all([
+    readRuntime(context, kubelet, onlyPodUid),
+    readStaticPods(context.host.reader(context), kubelet),
+  ]);
+  return livenessOnNode({ kubelet, runtime, 'static-pods': manifests }, node);
 }
 
 /**

@@ -1,0 +1,39 @@
+import { refOf } from '../../model/object.ts';
+import { podUidOf } from '../../model/pod-mount.ts';
+import { mayForce } from '../../model/served-mount.ts';
+import type { ForceUnmountStep } from '../../model/step.ts';
+import type { Action, ActionContext } from '../action.ts';
+import { keepGuard } from '../keep-guard.ts';
+import { checkServedMount, releaseServedMount } from '../mounts/served-mount.ts';
+
+export const forceUnmount: Action<ForceUnmountStep> = async (step, context) => {
+  const kept = await whyAnotherPodIsKept(step, context);
+  if (kept !== undefined) return { refused: kept };
+  const checked = await checkServedMount(step.volume, context);
+  if ('refused' in checked) return checked;
+  const { mount } = checked;
+  return {
+    record: mount,
+    async perform() {
+      const { kubelet, 'mount-health': health } = context.snapshot.parts;
+      const pid = kubelet?.pid;
+      const waiting = pid === undefined ? [] : await context.host.reader(context)('findWaiters', pid);
+      return releaseServedMount(mount, health !== undefined && mayForce(mount, health, pid, waiting), context);
+    },
+  };
+};
+
+/** The executor looks at this step's pod alone, and force reaches every pod that has the filesystem. */
+async function whyAnotherPodIsKept(step: ForceUnmountStep, context: ActionContext): Promise<string | undefined> {
+  const { kubelet, mounts = [], 'node-pods': nodePods } = context.snapshot.parts;
+  const sharers = mounts
+    .filter(({ device }) => device === step.volume.device)
+    .map(({ path }) => kubelet && podUidOf(kubelet.root, path));
+  const whyKept = keepGuard(context);
+  for (const pod of nodePods?.pods ?? []) {
+    if (pod.uid === step.volume.podUid || !sharers.includes(pod.uid)) continue;
+    const kept = await whyKept({ ...step, keep: { object: refOf('v1', 'Pod', pod), since: pod.endedAt } });
+    if (kept !== undefined) return kept;
+  }
+  return undefined;
+}

@@ -1,0 +1,79 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToBytes } from '../../model/path-bytes.ts';
+
+/** The probe's name in /proc, by which a later run knows one that could not be killed. */
+export const PROBE_NAME = 'bilge-probe';
+
+/** libuv's limit. A probe that found no thread would look like one that got no answer. */
+export const MOST_PROBES = 1024;
+
+const START_DEADLINE_MS = 60_000;
+const DYING_MS = 2000;
+
+// statfs, unlike stat, is never answered from a cache. Exiting would wait for the blocked threads, so it kills itself.
+const PROGRAM = `
+const { statfs } = require('node:fs/promises');
+process.title = '${PROBE_NAME}';
+process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
+process.on('message', (groups) => {
+  for (const group of groups) (async () => {
+    for (const [path, bytes] of group) process.send([path, await statfs(bytes).then(() => 0, ({ errno }) => -errno)]);
+  })();
+});
+process.send('ready');`;
+
+/**
+ * Asks filesystems whether they answer: the groups side by side, and each group's paths in turn, so that a hung one is
+ * asked once. Returns `ok` or an errno for each path that answered in time. A worker makes one call at a time, and one
+ * for each hung mount would take gigabytes, so this is a single child with a thread for each group.
+ */
+export async function probe(groups: string[][], deadlineMs: number, signal: AbortSignal): Promise<Map<string, string>> {
+  const answers = new Map<string, string>();
+  if (groups.length === 0) return answers;
+  signal.throwIfAborted();
+  const child = spawn(process.execPath, ['--input-type=commonjs', '--eval', PROGRAM], {
+    cwd: '/',
+    detached: true,
+    env: { ...process.env, NODE_OPTIONS: '', UV_THREADPOOL_SIZE: String(groups.length) },
+    serialization: 'advanced',
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+  });
+  const settled = new AbortController();
+  const waiting = { signal: AbortSignal.any([signal, settled.signal]) };
+  const exited = once(child, 'exit');
+  const died = exited.then(() => Promise.reject(new Error('the process that probes mounts ended before it answered')));
+  try {
+    const started = await Promise.race([
+      once(child, 'message', waiting),
+      died,
+      sleep(START_DEADLINE_MS, undefined, waiting),
+    ]);
+    if (!started) throw new Error('the process that probes mounts did not start in time');
+    const expected = new Set(groups.flat()).size;
+    const complete = new Promise<void>((resolve) => {
+      child.on('message', ([path, errno]: [string, number]) => {
+        if (answers.set(path, nameOf(errno)).size === expected) resolve();
+      });
+    });
+    child.send(groups.map((group) => group.map((path) => [path, pathToBytes(path)])));
+    await Promise.race([complete, died, sleep(deadlineMs, undefined, waiting)]);
+    // Being killed makes a call fail, and that is no answer.
+    return new Map(answers);
+  } finally {
+    settled.abort();
+    child.kill('SIGKILL');
+    // Until it has died it holds the mounts that it waits on. A request that a FUSE server has read cannot be killed.
+    await Promise.race([exited.catch(() => undefined), sleep(DYING_MS, undefined, { ref: false })]);
+    if (child.connected) child.disconnect();
+    child.unref();
+  }
+}
+
+/** An error's own `code` will not do: libuv has no name for ESTALE. */
+function nameOf(errno: number): string {
+  if (errno === 0) return 'ok';
+  return Object.entries(constants.errno).find(([, value]) => value === errno)?.[0] ?? `error ${String(errno)}`;
+}

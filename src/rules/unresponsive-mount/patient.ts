@@ -1,0 +1,62 @@
+import type { SickFilesystem } from '../../model/mount-health.ts';
+import type { Mount, MountTable } from '../../model/mount.ts';
+import type { NodePod } from '../../model/node.ts';
+import { refOf } from '../../model/object.ts';
+import type { Ownership } from '../../model/ownership.ts';
+import { podMountPoint, type PodMountPoint } from '../../model/pod-mount.ts';
+import type { Step } from '../../model/step.ts';
+
+export interface SickMount {
+  mount: Mount;
+  /** Unset for a staging mount. */
+  point?: PodMountPoint;
+  pod?: NodePod;
+  hasEnded: boolean;
+  /** `since` is when its pod ended, or else was made. */
+  keep: Step['keep'];
+}
+
+/** A sick filesystem, with whose each of its mounts is. */
+export interface Patient extends Omit<SickFilesystem, 'mounts'> {
+  /** In the order of release: subPaths, volumes, staging. */
+  mounts: SickMount[];
+  /** The last of them, from which the others were bound. */
+  main: SickMount;
+  nested: Mount[];
+  blocksKubelet: boolean;
+}
+
+interface Node {
+  table: MountTable;
+  root: string;
+  kubeletPid: number | undefined;
+  pods: NodePod[];
+  ownership: (podUid: string) => Ownership;
+}
+
+export function admit(sick: SickFilesystem, { table, root, kubeletPid, pods, ownership }: Node): Patient | undefined {
+  const mounts = sick.mounts.flatMap(({ path, changedAt = 0 }): SickMount[] => {
+    const mount = table.at(path).at(-1);
+    if (!mount) return [];
+    const point = podMountPoint(root, path);
+    if (!point) return [{ mount, hasEnded: false, keep: { since: 0 } }];
+    const owner = ownership(point.podUid);
+    const pod = pods.find(({ uid, staticUid }) => (staticUid ?? uid) === point.podUid);
+    const namespace = (owner.state === 'gone' ? owner.lastSandbox : pod)?.namespace;
+    const since = owner.state === 'finished' ? owner.pod.endedAt : (pod?.createdAt ?? changedAt);
+    const keep = { object: pod && refOf('v1', 'Pod', pod), namespace, since };
+    return [{ mount, point, pod, hasEnded: !('why' in owner), keep }];
+  });
+  const rank = ({ point }: SickMount): number => ['subPath', 'volume', 'staging'].indexOf(point?.role ?? 'staging');
+  mounts.sort((a, b) => rank(a) - rank(b) || (a.mount.path < b.mount.path ? -1 : 1));
+  const main = mounts.at(-1);
+  return (
+    main && {
+      ...sick,
+      mounts,
+      main,
+      nested: mounts.flatMap(({ mount }) => table.inside(mount.path)),
+      blocksKubelet: sick.waiters.some(({ pid }) => pid === kubeletPid),
+    }
+  );
+}

@@ -1,0 +1,80 @@
+import type { SickFilesystem } from '../../model/mount-health.ts';
+import { indexMounts, type Mount } from '../../model/mount.ts';
+import { ownershipIn } from '../../model/ownership.ts';
+import { podFolder, podUidOf } from '../../model/pod-mount.ts';
+import { servedMounts, stagingFolder } from '../../model/served-mount.ts';
+import type { Reader } from '../../platform/host.ts';
+import { defineSource } from '../source.ts';
+import { diagnose, type Diagnosis } from './mount-health/diagnose.ts';
+import { readStagingClaims } from './mount-health/staging-claims.ts';
+import { strandedIn } from './mount-health/stranded-kubelet.ts';
+import { seenTwice } from './second-sighting.ts';
+
+/** Asks the FUSE and network filesystems under the kubelet root whether they answer, and who waits on those that do not. */
+export const mountHealth = defineSource({
+  name: 'mount-health',
+  needs: ['kubelet', 'mounts'],
+  after: ['node-pods', 'static-pods', 'runtime'],
+  async read(context, { kubelet, mounts, 'node-pods': nodePods, 'static-pods': manifests, runtime }) {
+    const { root, pid } = kubelet;
+    const read = context.host.reader(context);
+    const served = servedMounts(indexMounts(mounts), root);
+    const ownership =
+      nodePods &&
+      manifests &&
+      runtime &&
+      ownershipIn({ kubelet, runtime, 'node-pods': nodePods, 'static-pods': manifests });
+    const ended = served.filter(({ path }) => {
+      const podUid = podUidOf(root, path);
+      return ownership && podUid !== undefined && !('why' in ownership(podUid));
+    });
+
+    const waiters = await read('findWaiters', served.length > 0 ? undefined : (pid ?? process.pid));
+    const [diagnoses, strandedKubelet, lasting] = await Promise.all([
+      diagnose(served, waiters, context),
+      strandedIn(pid, waiters, context),
+      seenTwice(context, ended),
+    ]);
+    const remains = (mount: Mount): boolean => !ended.includes(mount) || lasting.includes(mount);
+    const sick = diagnoses
+      .map((diagnosis) => ({ ...diagnosis, mounts: diagnosis.mounts.filter(remains) }))
+      .filter((diagnosis) => diagnosis.mounts.length > 0);
+
+    const isStaged = sick.some((each) => each.mounts.some(({ path }) => stagingFolder(root, path) !== undefined));
+    return {
+      sick: sick.length > 0 ? await examine(sick, mounts, root, read) : [],
+      strandedKubelet,
+      stagingClaims: isStaged && nodePods ? await readStagingClaims(read, root, nodePods.pods) : [],
+    };
+  },
+});
+
+/** Runs once the probe has died, which would otherwise count as a waiter. */
+async function examine(sick: Diagnosis[], all: Mount[], root: string, read: Reader): Promise<SickFilesystem[]> {
+  const devices = new Set(sick.map(({ device }) => device));
+  const targets = sick.flatMap(({ mounts }) => mounts);
+  const users = await read('findUsers', targets);
+  const waiters = await read('findWaiters');
+  const foreignMounts = await read(
+    'findForeignMounts',
+    all.filter(({ device }) => devices.has(device)),
+  );
+
+  const examined: SickFilesystem[] = [];
+  for (const diagnosis of sick) {
+    const mounts: SickFilesystem['mounts'] = [];
+    for (const { path } of diagnosis.mounts) {
+      const podUid = podUidOf(root, path);
+      const folder = podUid === undefined ? undefined : await read('fileStatus', podFolder(root, podUid), 'no-follow');
+      mounts.push({ path, changedAt: folder?.changedAt });
+    }
+    examined.push({
+      ...diagnosis,
+      mounts,
+      holders: diagnosis.mounts.flatMap((mount) => users[targets.indexOf(mount)] ?? []),
+      waiters: waiters.filter(({ device }) => device === diagnosis.device),
+      foreignMounts: foreignMounts.filter(({ device }) => device === diagnosis.device),
+    });
+  }
+  return examined;
+}
