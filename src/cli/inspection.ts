@@ -1,30 +1,21 @@
-import { InputError, messageOf } from '../model/errors.ts';
+import { InputError } from '../model/errors.ts';
 import type { Intent } from '../model/outcome.ts';
 import type { Origin } from '../model/snapshot.ts';
-import { Host } from '../platform/host.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
 import { resourcePath } from '../platform/kube/paths.ts';
-import { createProgress } from '../report/progress.ts';
 import { assess, type Assessment } from '../rules/assess.ts';
 import { sources } from '../sources/index.ts';
 import { readSnapshot } from '../sources/read.ts';
 import type { Choices } from './choices.ts';
 import type { LookingFlags } from './flags.ts';
-import { watchInterrupts } from './interrupt.ts';
 import { chooseScopes, noCredentials } from './scopes.ts';
+import { inSession, type Session } from './session.ts';
 
 /** The live cluster and machine, for the length of one command. */
-export interface Inspection {
+export interface Inspection extends Session {
   api: () => KubeApi;
-  host: Host;
-  now: () => number;
-  stop: AbortSignal;
-  signal: AbortSignal;
-  progress: (text: string) => void;
   observe: (focus?: Intent) => Promise<Assessment>;
-  /** What the reader must know about how the run went. */
-  notes: () => string[];
 }
 
 export async function inspecting<Result>(
@@ -33,21 +24,18 @@ export async function inspecting<Result>(
   use: (inspection: Inspection) => Promise<Result>,
 ): Promise<Result> {
   const client = await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env });
-  const host = new Host(flags);
-  const interrupt = watchInterrupts(flags.timeout);
-  const progress = createProgress(process.stderr, process.env);
-  try {
+  return inSession(flags, async (session) => {
     const api = (): KubeApi => {
       if (!client) throw noCredentials(layout);
       return client;
     };
-    const environment = { api, host, now: Date.now, signal: interrupt.stop, consistent: false };
+    const environment = { ...session, api, signal: session.stop, consistent: false };
     const layout =
       flags.scope === 'cluster'
         ? undefined
         : await readSnapshot(sources, ['kubelet'], environment, { scopes: ['node'] });
     const { scopes, notes } = chooseScopes(flags.scope, client !== undefined, layout);
-    if (client && flags.namespace !== undefined) await requireNamespace(client, flags.namespace, interrupt.stop);
+    if (client && flags.namespace !== undefined) await requireNamespace(client, flags.namespace, session.stop);
     const origin: Origin = { scopes, context: client?.context, server: client?.server, namespace: flags.namespace };
     const rules = choices.rules.filter(({ scope }) => scopes.includes(scope));
     if (rules.length === 0)
@@ -60,7 +48,7 @@ export async function inspecting<Result>(
       // A node's rule must see every pod on it to know that one has gone, whichever namespace that one was in.
       const namespace =
         flags.namespace ?? (asked.every(({ scope }) => scope === 'cluster') ? focus?.namespace : undefined);
-      progress.update(focus ? `Checking ${focus.rule} again` : `Reading the ${scopes.join(' and the ')}`);
+      session.progress(focus ? `Checking ${focus.rule} again` : `Reading the ${scopes.join(' and the ')}`);
       const names = asked.flatMap(({ needs, wants }) => [...needs, ...wants]);
       const snapshot = await readSnapshot(
         sources,
@@ -71,21 +59,8 @@ export async function inspecting<Result>(
       return assess(snapshot, asked, choices.settings, choices.isSelected);
     }
 
-    return await use({
-      ...environment,
-      observe,
-      stop: interrupt.stop,
-      signal: interrupt.abandon,
-      progress: (text) => {
-        progress.update(text);
-      },
-      notes: () => (interrupt.stop.aborted ? [...notes, `Stopped early: ${messageOf(interrupt.stop.reason)}.`] : notes),
-    });
-  } finally {
-    progress.stop();
-    await Promise.all([host.close(), client?.close()]);
-    interrupt.close();
-  }
+    return use({ ...session, api, observe, notes: () => [...notes, ...session.notes()] });
+  }).finally(() => client?.close());
 }
 
 /** A namespace that does not exist lists as empty, which would read as an all-clear. Other failures show in the sources. */

@@ -1,14 +1,14 @@
 import type { SavedPlan } from '../config/plan-file.ts';
-import { execute, type Execution, type Mandate } from '../executor/execute.ts';
-import { openJournal } from '../executor/journal.ts';
+import type { Execution } from '../executor/execute.ts';
+import type { Mandate } from '../executor/run.ts';
 import { InputError } from '../model/errors.ts';
-import type { Intent } from '../model/outcome.ts';
 import { counted } from '../model/prose.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { intentOf } from '../plans/plan.ts';
 import { reclaimPlan } from '../plans/reclaim.ts';
 import { nodeOf } from '../report/build.ts';
-import { EXIT } from '../report/exit-status.ts';
+import { act, unlessStopped } from './acting.ts';
 import { choose } from './choices.ts';
 import type { ReclaimFlags } from './flags.ts';
 import { inspecting } from './inspection.ts';
@@ -32,37 +32,20 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
     actionsPerSecond: settings.actionsPerSecond,
   };
 
-  const { stopped, ...execution } = await inspecting(flags, choices, async (inspection) => {
+  const reviewed = saved?.intents.filter(
+    ({ finding, rule }) => (flags.finding?.includes(finding) ?? true) && (flags.rule?.includes(rule) ?? true),
+  );
+
+  const acted = await inspecting(flags, choices, async (inspection) => {
     const first = await inspection.observe();
-    const onNode = first.snapshot.origin.scopes.includes('node');
-    const journal = openJournal({
-      folder: settings.journalFolder,
-      onNode,
-      env: process.env,
-      stderr: process.stderr,
-      now: inspection.now,
-    });
-    try {
-      const reviewed = saved?.intents.filter(
-        ({ finding, rule }) => (flags.finding?.includes(finding) ?? true) && (flags.rule?.includes(rule) ?? true),
-      );
-      const done = await execute(reclaimPlan(reviewed), first, mandate, { ...inspection, journal });
-      const unseen = (flags.finding ?? []).filter((id) => !first.findings.some((finding) => finding.id === id));
-      const notes = [
-        ...inspection.notes(),
-        ...unseen.map((id) => `There is no finding ${id} here now.`),
-        ...elsewhere(saved, first.snapshot),
-        ...done.notes,
-      ];
-      return { ...done, notes, journal: journal.location, stopped: inspection.stop.aborted };
-    } finally {
-      await journal.close();
-    }
+    const done = await act(reclaimPlan(reviewed), first, mandate, settings, inspection);
+    const unseen = (flags.finding ?? []).filter((id) => !first.findings.some((finding) => finding.id === id));
+    done.notes.push(...unseen.map((id) => `There is no finding ${id} here now.`), ...elsewhere(saved, first.snapshot));
+    return done;
   });
 
-  if (flags.savePlan !== undefined) execution.notes.push(await save(flags.savePlan, execution, settings));
-  const status = await publish(execution.assessment, { command: 'reclaim', ...execution }, flags, settings);
-  return stopped && status === EXIT.clean ? EXIT.unknown : status;
+  if (flags.savePlan !== undefined) acted.notes.push(await save(flags.savePlan, acted, settings));
+  return unlessStopped(await publish(acted.assessment, { command: 'reclaim', ...acted }, flags, settings), acted);
 }
 
 /** A plan names UIDs, so in the wrong place it does nothing. This says why. */
@@ -83,16 +66,7 @@ async function save(
 ): Promise<string> {
   const intents = outcomes
     .filter(({ outcome }) => outcome === 'planned')
-    .map(({ finding, rule, namespace, action, risk, target, identity, detail }): Intent => ({
-      finding,
-      rule,
-      namespace,
-      action,
-      risk,
-      target,
-      identity,
-      detail,
-    }));
+    .map(({ finding, rule, namespace, ...step }) => intentOf(step, { finding, rule, namespace }));
   // The shortest in force, so that no step that was reviewed is too young when the plan is carried out.
   const minAgeMs = Math.min(settings.minAgeMs, ...Object.values(settings.rules).flatMap((own) => own.minAgeMs ?? []));
   const { context, server } = snapshot.origin;

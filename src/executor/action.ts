@@ -12,6 +12,8 @@ export interface Measurement {
   freed: Held;
   /** What is still held, and by whom. */
   remains?: string;
+  /** How much that is, where it can be told. */
+  left?: Held;
 }
 
 /** The world is no longer as the rule saw it. Nothing was changed. */

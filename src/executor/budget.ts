@@ -13,12 +13,16 @@ export class Budget {
     this.#gapMs = 1000 / actionsPerSecond;
   }
 
-  get isSpent(): boolean {
-    return this.#left <= 0;
+  /** False when the cap has been reached. */
+  take(): boolean {
+    if (this.#left <= 0) this.cut++;
+    else this.#left--;
+    return this.cut === 0;
   }
 
-  spend(): void {
-    this.#left--;
+  /** For a step that changed nothing after all. */
+  giveBack(): void {
+    this.#left++;
   }
 
   /** Waits for the next step's turn, or until the run is stopped. */

@@ -1,16 +1,13 @@
 import type { Intent } from '../model/outcome.ts';
+import type { Snapshot } from '../model/snapshot.ts';
 import type { Step } from '../model/step.ts';
 import type { Assessment } from '../rules/assess.ts';
 import type { Refusal } from './action.ts';
 
-/** Returns a look-up from a reviewed intent to the step that the rule proposes for it now, or to why it does not. */
-export function confirmerOf({
-  findings,
-  excluded,
-  spared,
-  rules,
-  snapshot,
-}: Assessment): (intent: Intent) => Step | Refusal {
+/** From a reviewed intent to the step that its rule proposes in this reading, or to why it does not. */
+export type Confirmer = (intent: Intent) => { step: Step; snapshot: Snapshot } | Refusal;
+
+export function confirmerOf({ findings, excluded, spared, rules, snapshot }: Assessment): Confirmer {
   const proposed = new Map(
     findings.flatMap(({ id, remedy }) => remedy.steps.map((step) => [`${id} ${step.action} ${step.identity}`, step])),
   );
@@ -22,7 +19,7 @@ export function confirmerOf({
     if (step)
       return step.risk === 'disruptive' && risk === 'safe'
         ? { refused: 'it was safe when planned, and is disruptive now' }
-        : step;
+        : { step, snapshot };
 
     const coverage = rules.find(({ id }) => id === rule);
     if (coverage?.status !== 'ran') {

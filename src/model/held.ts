@@ -9,6 +9,7 @@ export const RESOURCES = [
   'inodes',
   'mounts',
   'containers',
+  'sandboxes',
 ] as const;
 
 export type Resource = (typeof RESOURCES)[number];

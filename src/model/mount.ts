@@ -23,11 +23,21 @@ export interface MountTable {
   /** Those on other paths inside it. */
   inside(path: string): Mount[];
   parentOf(mount: Mount): Mount | undefined;
+  childrenOf(mount: Mount): Mount[];
   /** Every mount of one filesystem. */
   onDevice(device: string): Mount[];
 }
 
+const indexes = new WeakMap<readonly Mount[], MountTable>();
+
+/** Many rules and steps share one reading, and so its index. */
 export function indexMounts(all: readonly Mount[]): MountTable {
+  const table = indexes.get(all) ?? buildIndex(all);
+  indexes.set(all, table);
+  return table;
+}
+
+function buildIndex(all: readonly Mount[]): MountTable {
   const byId = new Map(all.map((mount) => [mount.id, mount]));
   const byPath = groupBy(all, (mount) => mount.path);
   const byParent = groupBy(all, (mount) => mount.parentId);
@@ -37,6 +47,7 @@ export function indexMounts(all: readonly Mount[]): MountTable {
     all,
     at,
     parentOf: (mount) => byId.get(mount.parentId),
+    childrenOf: (mount) => byParent.get(mount.id) ?? [],
     onDevice: (device) => byDevice.get(device) ?? [],
     inside(path) {
       // A Set visits what is added while it is walked.

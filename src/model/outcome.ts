@@ -22,4 +22,6 @@ export interface Outcome extends Intent {
   freed?: Held;
   /** What the second reading found still held, and by whom. */
   remains?: string;
+  /** How much that is, where it can be told. */
+  left?: Held;
 }

@@ -29,7 +29,7 @@ export interface ReportedFinding {
   prevention: string;
 }
 
-export type ReportedAction = Omit<Outcome, 'rule' | 'namespace' | 'identity'>;
+export type ReportedAction = Omit<Outcome, 'rule' | 'namespace' | 'identity' | 'left'>;
 
 export interface RuleCoverage {
   id: string;

@@ -1,5 +1,21 @@
 import type { Intent, Outcome } from '../model/outcome.ts';
+import type { Step } from '../model/step.ts';
 import type { Assessment } from '../rules/assess.ts';
 
-/** What to do next, given the latest reading and all that was tried. Nothing means done. */
-export type Plan = (assessment: Assessment, outcomes: readonly Outcome[]) => Intent[];
+export type Round =
+  /** Remedies, by name. They run in order, and only if their rule proposes them again. */
+  | { intents: Intent[] }
+  /** The plan's own steps, from the latest reading. None depends on another, so they run side by side. */
+  | { steps: Step[]; purpose: string };
+
+/** What to do next, given the latest reading and all that was tried. Undefined means done. */
+export type Plan = (assessment: Assessment, outcomes: readonly Outcome[]) => Round | undefined;
+
+type Origin = Pick<Intent, 'finding' | 'rule' | 'namespace'>;
+
+export function intentOf(
+  { action, risk, target, identity, detail }: Omit<Intent, keyof Origin>,
+  origin: Origin,
+): Intent {
+  return { ...origin, action, risk, target, identity, detail };
+}

@@ -1,21 +1,19 @@
-import type { Finding } from '../model/finding.ts';
 import type { Intent } from '../model/outcome.ts';
-import type { Plan } from './plan.ts';
+import { intentOf, type Plan } from './plan.ts';
 
-/** One round: every step of every remedy, or just those that were reviewed. Whatever remains after it is reported. */
+/**
+ * Every step of every remedy, once. Releasing a pod's volumes can uncover its folder as a leak, so a finding that is
+ * new in the next reading gets its turn too. A reviewed plan gets no such additions.
+ */
 export function reclaimPlan(reviewed?: Intent[]): Plan {
-  return ({ findings }, outcomes) => (outcomes.length > 0 ? [] : (reviewed ?? findings.flatMap(intentsOf)));
-}
-
-function intentsOf({ id, rule, subject, remedy }: Finding): Intent[] {
-  return remedy.steps.map(({ action, risk, target, identity, detail }) => ({
-    finding: id,
-    rule,
-    namespace: subject.namespace,
-    action,
-    risk,
-    target,
-    identity,
-    detail,
-  }));
+  return ({ findings }, outcomes) => {
+    const tried = new Set(outcomes.map(({ finding }) => finding));
+    const proposed =
+      reviewed ??
+      findings.flatMap(({ id, rule, subject, remedy }) =>
+        remedy.steps.map((step) => intentOf(step, { finding: id, rule, namespace: subject.namespace })),
+      );
+    const intents = proposed.filter(({ finding }) => !tried.has(finding));
+    return intents.length > 0 ? { intents } : undefined;
+  };
 }

@@ -21,7 +21,7 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
   const { snapshot, excluded, rules } = assessment;
   const { outcomes = [] } = details;
   const node = nodeOf(snapshot);
-  const inspected = node !== undefined && snapshot.parts['node-pods'] !== undefined;
+  const inspected = node !== undefined && (details.command === 'teardown' || snapshot.parts['node-pods'] !== undefined);
   return {
     schemaVersion: 1,
     command: details.command,

@@ -48,8 +48,8 @@ describe('the table', () => {
         Limit    pod slots run out in about 1h 50m
         Fix      bilge reclaim --context prod --finding 3f9a1c07be --yes
                  (safe: deletes 211 Jobs, keeps the newest)
-        Further  bilge reclaim --context prod --finding 3f9a1c07be --yes --allow suspend-cronjob
-                 (disruptive: suspends the CronJob)
+        Or       bilge reclaim --context prod --finding 3f9a1c07be --yes --allow suspend-cronjob
+                 (disruptive: also suspends the CronJob)
         By hand  kubectl --context prod -n default patch cronjob hello -p '{"spec": {"concurrencyPolicy": "Replace"}}'
         Prevent  set spec.jobTemplate.spec.activeDeadlineSeconds, or concurrencyPolicy: Replace
 

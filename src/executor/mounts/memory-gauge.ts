@@ -45,6 +45,7 @@ export async function gaugeMemory(mount: Mount, context: ActionContext): Promise
         : describeHolders(keepers) || 'something that /proc does not show';
       return {
         freed: { memoryBytes: Math.max(0, before - left) },
+        left: { memoryBytes: left },
         remains: `the ${left > 0 ? `filesystem, with ${formatBytes(left)},` : 'empty filesystem'} is kept alive by ${keeper}`,
       };
     },

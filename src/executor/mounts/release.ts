@@ -9,19 +9,34 @@ import type { ActionContext } from '../action.ts';
 
 type Context = Pick<ActionContext, 'host' | 'signal'>;
 
+export interface ReleaseOptions {
+  /** For each call. */
+  deadlineMs?: number;
+  /** The last chance to read or change what is mounted. */
+  beforeDetach?: () => Promise<void>;
+}
+
 const WATCH_MS = 250;
+/** After a network mount has left mountinfo, the call goes on to end its session with the server, if that answers. */
+const LINGER_MS = 3000;
 
 /**
  * Takes one filesystem off a path, trying each mode in turn, and returns the last one that it needed. mountinfo is the
  * judge: umount2 can succeed and leave a mount stacked beneath, or remove the mount and then block.
  */
-export async function release(mount: Mount, modes: readonly UnmountMode[], context: Context): Promise<UnmountMode> {
+export async function release(
+  mount: Mount,
+  modes: readonly UnmountMode[],
+  context: Context,
+  { deadlineMs, beforeDetach }: ReleaseOptions = {},
+): Promise<UnmountMode> {
   let failure: unknown;
   let layers = await layersOf(mount);
   for (const mode of modes) {
+    if (mode === 'detach') await beforeDetach?.();
     for (let before = Infinity; layers > 0 && layers < before; layers = await layersOf(mount)) {
       before = layers;
-      failure = await unmountOnce(mount, mode, layers, context);
+      failure = await unmountOnce(mount, mode, layers, context, deadlineMs);
     }
     if (layers === 0) return mode;
     context.signal.throwIfAborted();
@@ -43,22 +58,29 @@ async function unmountOnce(
   mode: UnmountMode,
   layers: number,
   { host, signal }: Context,
+  deadlineMs?: number,
 ): Promise<unknown> {
   const gone = new AbortController();
-  const write = writerOn(host.workers, { signal: AbortSignal.any([signal, gone.signal]), evenIfStuck: true });
+  const write = writerOn(host.workers, {
+    signal: AbortSignal.any([signal, gone.signal]),
+    deadlineMs,
+    evenIfStuck: true,
+  });
   const call = write('unmount', mount.path, mode).then(
     () => ({ error: undefined }),
     (error: unknown) => ({ error }),
   );
-  for (;;) {
+  for (let lingered = 0; ;) {
     const ended = await Promise.race([call, sleep(WATCH_MS, undefined, { ref: false })]);
     if (ended) return ended.error;
-    if ((await layersOf(mount)) < layers) gone.abort();
+    if ((await layersOf(mount)) < layers) lingered += WATCH_MS;
+    if (lingered >= LINGER_MS) gone.abort();
   }
 }
 
 async function explain(failure: unknown, mount: Mount, context: Context): Promise<string> {
   if (failure === undefined) return 'it is still mounted, though the kernel reported no error';
+  if (codeOf(failure) === 'EINVAL') return 'it is hidden under another mount, which has to go first';
   if (codeOf(failure) !== 'EBUSY') return messageOf(failure);
   const [holders = []] = await context.host
     .reader(context)('findUsers', [mount])

@@ -25,18 +25,19 @@ export type Caller<Operations extends Record<string, (...values: never[]) => unk
   ...values: Parameters<Operations[Name]>
 ) => Promise<ReturnType<Operations[Name]>>;
 
-/** A call that missed its deadline. That is slow, and proves nothing dead. */
-export class NoAnswer extends Error {}
-
 const DEFAULT_DEADLINE_MS = 10_000;
 const START_DEADLINE_MS = 60_000;
 const DYING_MS = 500;
+/** Starting a child costs as much as dozens of calls. Past these few, a caller first waits a moment for a busy one. */
+const EAGER_CHILDREN = 3;
+const QUEUE_MS = 250;
 
 /** Child processes for calls that may block. A thread that is stuck in the kernel cannot be left behind; a process can. */
 export class Workers {
   readonly #script: string;
   readonly #idle: ChildProcess[] = [];
   readonly #all = new Set<ChildProcess>();
+  readonly #queue = new Set<(child?: ChildProcess) => void>();
   readonly #stuckPaths = new Set<string>();
 
   constructor(script: string) {
@@ -60,22 +61,26 @@ export class Workers {
     const path = typeof first === 'string' && first.startsWith('/') ? first : undefined;
     const stuck =
       path === undefined || evenIfStuck ? undefined : [...this.#stuckPaths].find((known) => isWithin(path, known));
-    if (stuck !== undefined) throw new NoAnswer(`${stuck} did not answer earlier, and was not touched again`);
+    if (stuck !== undefined) throw new Error(`${stuck} did not answer earlier, and was not touched again`);
 
     const child = await this.#take(signal);
     child.send(request);
     const reply = await this.#replyOf(child, deadlineMs, signal);
     if (!reply) {
       if (path !== undefined) this.#stuckPaths.add(path);
-      throw new NoAnswer(`${path ?? request.name} did not answer within ${formatDuration(deadlineMs)}`);
+      throw new Error(`${path ?? request.name} did not answer within ${formatDuration(deadlineMs)}`);
     }
-    this.#idle.push(child);
+    const [waiting] = this.#queue;
+    if (waiting) waiting(child);
+    else this.#idle.push(child);
     if ('result' in reply) return reply.result;
     throw Object.assign(new Error(reply.error.message), { code: reply.error.code });
   }
 
   async #take(signal: AbortSignal): Promise<ChildProcess> {
     for (let child = this.#idle.pop(); child; child = this.#idle.pop()) if (child.connected) return child;
+    const freed = this.#all.size < EAGER_CHILDREN ? undefined : await this.#nextFreed();
+    if (freed) return freed;
     // It gets no working directory or pipe of ours to hold on to, and its own group, so that Ctrl-C cannot cut a step.
     const child = fork(this.#script, {
       cwd: '/',
@@ -91,6 +96,18 @@ export class Workers {
     if (!(await this.#replyOf(child, START_DEADLINE_MS, signal)))
       throw new Error('a child process did not start in time');
     return child;
+  }
+
+  #nextFreed(): Promise<ChildProcess | undefined> {
+    return new Promise((resolve) => {
+      const hand = (child?: ChildProcess): void => {
+        clearTimeout(timer);
+        this.#queue.delete(hand);
+        resolve(child);
+      };
+      const timer = setTimeout(hand, QUEUE_MS);
+      this.#queue.add(hand);
+    });
   }
 
   /** Undefined at the deadline. Unless it replied, the child has been killed. */

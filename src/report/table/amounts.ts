@@ -13,6 +13,7 @@ const WORDING: Record<Resource, (amount: number) => string> = {
   inodes: (count) => counted(count, 'inode'),
   mounts: (count) => counted(count, 'mount'),
   containers: (count) => counted(count, 'container'),
+  sandboxes: (count) => counted(count, 'sandbox', 'sandboxes'),
 };
 
 /** "32 MiB of memory and 1 mount", or "nothing" */

@@ -24,7 +24,7 @@ function remedyLines({ risk, summary, command, further, commands = [] }: Reporte
   const remark = `${risk}: ${summary}`;
   return [
     ...(command === undefined ? layout.field('Fix', remark) : layout.command('Fix', command, remark)),
-    ...(further ? layout.command('Further', further.command, `disruptive: ${further.summary}`) : []),
+    ...(further ? layout.command('Or', further.command, `disruptive: also ${further.summary}`) : []),
     ...commands.flatMap((line, index) => layout.command(index === 0 && command !== undefined ? 'By hand' : '', line)),
   ];
 }
