@@ -3,7 +3,14 @@ import manifest from '../../package.json' with { type: 'json' };
 import { codeOf, InputError, messageOf } from '../model/errors.ts';
 import { EXIT } from '../report/exit-status.ts';
 import { plainText } from '../report/plain-text.ts';
-import { addActingFlags, addLookingFlags, type ReclaimFlags, type ScanFlags } from './flags.ts';
+import {
+  addActingFlags,
+  addLookingFlags,
+  addTeardownFlags,
+  type ReclaimFlags,
+  type ScanFlags,
+  type TeardownFlags,
+} from './flags.ts';
 
 const program = new Command('bilge')
   .description('Finds what Kubernetes leaks, names the cause, and reclaims it safely.')
@@ -27,6 +34,12 @@ addActingFlags(addLookingFlags(program.command('reclaim')))
   .option('--plan <file>', 'act only on what a saved plan names, where its finding still holds')
   .action(async (flags: ReclaimFlags) => {
     process.exitCode = await (await import('./reclaim.ts')).reclaim(flags);
+  });
+
+addTeardownFlags(program.command('teardown'))
+  .description('leave this node clean when Kubernetes is removed from it')
+  .action(async (flags: TeardownFlags) => {
+    process.exitCode = await (await import('./teardown.ts')).teardown(flags);
   });
 
 program

@@ -40,7 +40,7 @@ export function ruleNamed(id: string): Rule {
   return rule;
 }
 
-async function settingsOf({ config, minAge, failOn }: LookingFlags): Promise<Settings> {
+export async function settingsOf({ config, minAge, failOn }: LookingFlags): Promise<Settings> {
   const base =
     config === undefined ? DEFAULT_SETTINGS : await (await import('../config/load.ts')).loadConfig(config, allRules);
   const rules = Object.entries(base.rules).map(

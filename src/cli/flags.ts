@@ -38,8 +38,13 @@ export interface ReclaimFlags extends LookingFlags, ActingFlags {
   plan?: string;
 }
 
+export interface TeardownFlags extends LookingFlags, ActingFlags {
+  stopServices?: boolean;
+  gracePeriod?: number;
+}
+
 export function addLookingFlags(command: Command): Command {
-  return command
+  command
     .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config', text)
     .option('--context <name>', "the kubeconfig's context to use", text)
     .option('-n, --namespace <name>', 'look in this namespace alone', text)
@@ -54,7 +59,12 @@ export function addLookingFlags(command: Command): Command {
     .option('--rule <id>', 'run only this rule (repeatable)', repeated)
     .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated)
     .option('--finding <id>', 'only this finding (repeatable)', repeated)
-    .option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration)
+    .option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration);
+  return addCommonFlags(command);
+}
+
+function addCommonFlags(command: Command): Command {
+  return command
     .option('--timeout <duration>', 'stop after this long, and report what was seen and done', duration)
     .addOption(
       new Option('--fail-on <severity>', 'exit 1 from this severity up (default: warning)').choices(SEVERITIES),
@@ -66,8 +76,19 @@ export function addLookingFlags(command: Command): Command {
     .addOption(new Option('-o, --output <format>', 'the form of the report').choices(FORMATS).default('table'));
 }
 
-export function addActingFlags(command: Command): Command {
-  const allowable = ['disruptive', ...ACTION_NAMES];
+export function addTeardownFlags(command: Command): Command {
+  addCommonFlags(command)
+    .option('--stop-services', 'stop the kubelet through systemd, instead of refusing while it runs')
+    .option('--grace-period <duration>', 'the most that a service or container gets to stop (default: 10s)', duration);
+  return addActingFlags(command, ['force-unmount'], 'no limit');
+}
+
+export function addActingFlags(
+  command: Command,
+  actions: readonly ActionName[] = ACTION_NAMES,
+  usualCap = '500',
+): Command {
+  const allowable = ['disruptive', ...actions];
   return command
     .option('-y, --yes', 'make the changes; without it nothing changes')
     .option(
@@ -80,7 +101,7 @@ export function addActingFlags(command: Command): Command {
         return values;
       },
     )
-    .option('--max-actions <count>', 'do no more than this many (default: 500)', count);
+    .option('--max-actions <count>', `do no more than this many (default: ${usualCap})`, count);
 }
 
 /** An empty value is most often an unset shell variable, and must not widen what a command reaches. */

@@ -1,6 +1,7 @@
 import type { Mount } from './mount.ts';
 import type { Meta } from './object.ts';
 import type { RuntimeContainer, Sandbox } from './runtime.ts';
+import type { KubeletServices } from './services.ts';
 
 /** Where this machine's kubelet keeps things, and how it was started. */
 export interface Kubelet {
@@ -8,6 +9,8 @@ export interface Kubelet {
   pid?: number;
   /** With symlinks resolved, as mountinfo shows it. */
   root: string;
+  /** Set when `--kubelet-root` names another root than the running kubelet's, which is this. */
+  runningRoot?: string;
   /** What it would call this node, unless a cloud provider names it otherwise. */
   nodeName: string;
   runtimeEndpoint?: string;
@@ -80,6 +83,7 @@ export interface LeftoverPod {
 /** The parts of a snapshot that are read on a node, by source name. */
 export interface NodeParts {
   kubelet: Kubelet;
+  services: KubeletServices;
   mounts: Mount[];
   'node-pods': NodePods;
   'static-pods': StaticManifest[];

@@ -16,5 +16,7 @@ export interface RuntimeContainer {
   name: string;
   /** One that is `unknown` may be running. */
   state: 'created' | 'running' | 'exited' | 'unknown';
+  /** Its pod's termination grace period. */
+  graceMs?: number;
   createdAt: number;
 }

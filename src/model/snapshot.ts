@@ -1,7 +1,11 @@
 import type { ClusterParts } from './cluster.ts';
+import type { MountCopyParts } from './mount-copies.ts';
+import type { MountHealthParts } from './mount-health.ts';
 import type { NodeParts } from './node.ts';
+import type { OrphanParts } from './orphans.ts';
+import type { TeardownParts } from './teardown.ts';
 
-export type Parts = ClusterParts & NodeParts;
+export type Parts = ClusterParts & NodeParts & MountHealthParts & OrphanParts & MountCopyParts & TeardownParts;
 export type SourceName = keyof Parts;
 export type Scope = 'cluster' | 'node';
 

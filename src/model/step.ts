@@ -1,17 +1,6 @@
 import type { ObjectRef } from './object.ts';
-
-/** One change that a remedy asks for. Steps are data: only the executor turns them into calls. */
-interface StepBase {
-  risk: 'safe' | 'disruptive';
-  /** What a reader is shown: "Job default/hello-29000000", or a path. */
-  target: string;
-  /** What a saved plan names: the object's UID, or a path that holds its pod's UID. */
-  identity: string;
-  /** Anything else that the reader should know about this step, such as the scheduled time that it drops. */
-  detail?: string;
-  /** Where the executor looks for the keep annotation: on the object, its owners, and the namespace. */
-  keep: { object?: ObjectRef; namespace?: string; since: number };
-}
+import type { StepBase } from './step-base.ts';
+import type { TeardownStep } from './teardown-step.ts';
 
 export interface DeleteJobStep extends StepBase {
   action: 'delete-job';
@@ -55,11 +44,37 @@ export interface EmptyAndDetachStep extends StepBase {
   volume: VolumeTarget;
 }
 
+/** A hung or dead mount: a pod's volume, or with no `podUid` a staging mount. */
+export interface ForceUnmountStep extends StepBase {
+  action: 'force-unmount';
+  volume: Omit<VolumeTarget, 'podUid'> & { podUid?: string };
+}
+
+export interface UnmountStagingStep extends StepBase {
+  action: 'unmount-staging';
+  volume: Omit<VolumeTarget, 'podUid'>;
+}
+
+export interface RemovePodDirStep extends StepBase {
+  action: 'remove-pod-dir';
+  podUid: string;
+}
+
 export type Step =
-  DeleteJobStep | SuspendCronJobStep | EvictPodStep | UnmountStep | DetachMountStep | EmptyAndDetachStep;
+  | DeleteJobStep
+  | SuspendCronJobStep
+  | EvictPodStep
+  | UnmountStep
+  | DetachMountStep
+  | EmptyAndDetachStep
+  | ForceUnmountStep
+  | UnmountStagingStep
+  | RemovePodDirStep
+  | TeardownStep;
 
 export type ActionName = Step['action'];
 
+/** Those that remedies use, which `--allow` and saved plans can name. */
 export const ACTION_NAMES = [
   'delete-job',
   'suspend-cronjob',
@@ -67,4 +82,7 @@ export const ACTION_NAMES = [
   'unmount',
   'detach-mount',
   'empty-and-detach',
+  'force-unmount',
+  'unmount-staging',
+  'remove-pod-dir',
 ] as const satisfies readonly ActionName[];

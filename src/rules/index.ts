@@ -1,6 +1,22 @@
 import { cronjobPileup } from './cronjob-pileup.ts';
 import { memoryVolumeOomLoop } from './memory-volume-oom-loop.ts';
+import { multiplyingMounts } from './multiplying-mounts.ts';
+import { orphanedPodDir } from './orphaned-pod-dir.ts';
+import { orphanedStagingMount } from './orphaned-staging-mount.ts';
+import { pinnedMount } from './pinned-mount.ts';
 import type { Rule } from './rule.ts';
+import { stalledKubelet } from './stalled-kubelet.ts';
 import { terminatedPodVolume } from './terminated-pod-volume.ts';
+import { unresponsiveMount } from './unresponsive-mount.ts';
 
-export const rules: readonly Rule[] = [cronjobPileup, memoryVolumeOomLoop, terminatedPodVolume];
+export const rules: readonly Rule[] = [
+  cronjobPileup,
+  memoryVolumeOomLoop,
+  stalledKubelet,
+  terminatedPodVolume,
+  unresponsiveMount,
+  orphanedPodDir,
+  orphanedStagingMount,
+  pinnedMount,
+  multiplyingMounts,
+];

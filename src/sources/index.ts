@@ -2,9 +2,17 @@ import { clusterSources } from './cluster/index.ts';
 import { csiDrivers } from './node/csi-drivers.ts';
 import { kubelet } from './node/kubelet.ts';
 import { leftoverMounts } from './node/leftover-mounts.ts';
+import { mountGrowth } from './node/mount-growth.ts';
+import { mountHealth } from './node/mount-health.ts';
 import { mounts } from './node/mounts.ts';
+import { namespaceMounts } from './node/namespace-mounts.ts';
 import { nodePods } from './node/node-pods.ts';
+import { orphanFolders } from './node/orphan-folders.ts';
+import { pinnedMounts } from './node/pinned-mounts.ts';
+import { podFolders } from './node/pod-folders.ts';
 import { runtime } from './node/runtime.ts';
+import { services } from './node/services.ts';
+import { stagingMounts } from './node/staging-mounts.ts';
 import { staticPods } from './node/static-pods.ts';
 import type { Source } from './source.ts';
 
@@ -18,4 +26,12 @@ export const sources: readonly Source[] = [
   nodePods,
   csiDrivers,
   leftoverMounts,
+  podFolders,
+  namespaceMounts,
+  mountHealth,
+  orphanFolders,
+  stagingMounts,
+  pinnedMounts,
+  mountGrowth,
+  services,
 ];

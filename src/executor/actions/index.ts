@@ -1,19 +1,39 @@
 import type { ActionName, Step } from '../../model/step.ts';
 import type { Action } from '../action.ts';
+import { detachLoop } from '../teardown/detach-loop.ts';
+import { emptyRoot, removeFiles } from '../teardown/files.ts';
+import { withKubeletStopped } from '../teardown/guard.ts';
+import { removeSandbox, stopContainer } from '../teardown/pods.ts';
+import { releaseMount } from '../teardown/release-mount.ts';
+import { stopService } from '../teardown/stop-service.ts';
 import { deleteJob } from './delete-job.ts';
 import { detachMount } from './detach-mount.ts';
 import { emptyAndDetach } from './empty-and-detach.ts';
 import { evictPod } from './evict-pod.ts';
+import { forceUnmount } from './force-unmount.ts';
+import { removePodDir } from './remove-pod-dir.ts';
 import { suspendCronJob } from './suspend-cronjob.ts';
+import { unmountStaging } from './unmount-staging.ts';
 import { unmount } from './unmount.ts';
 
-const actions: { [Name in ActionName]: Action<Extract<Step, { action: Name }>> } = {
+const actions: { [Name in ActionName]: Action<Step & { action: Name }> } = {
   'delete-job': deleteJob,
   'suspend-cronjob': suspendCronJob,
   'evict-pod': evictPod,
   unmount,
   'detach-mount': detachMount,
   'empty-and-detach': emptyAndDetach,
+  'force-unmount': forceUnmount,
+  'remove-pod-dir': removePodDir,
+  'unmount-staging': unmountStaging,
+  'stop-service': stopService,
+  'stop-scope': withKubeletStopped(stopService),
+  'stop-container': withKubeletStopped(stopContainer),
+  'remove-sandbox': withKubeletStopped(removeSandbox),
+  'detach-loop': withKubeletStopped(detachLoop),
+  'release-mount': withKubeletStopped(releaseMount),
+  'remove-files': withKubeletStopped(removeFiles),
+  'empty-root': withKubeletStopped(emptyRoot),
 };
 
 export const prepare: Action<Step> = (step, context) => (actions[step.action] as Action<Step>)(step, context);

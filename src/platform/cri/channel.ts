@@ -13,7 +13,7 @@ export interface Method {
 
 export interface Channel {
   /** Every declared field is in the answer: an omitted one has its zero value, and an int64 is a decimal string. */
-  call(method: Method, request: object, signal?: AbortSignal): Promise<unknown>;
+  call(method: Method, request: object, signal?: AbortSignal, deadlineMs?: number): Promise<unknown>;
   close(): void;
 }
 
@@ -24,7 +24,7 @@ const DEADLINE_EXCEEDED = 4;
 const UNIMPLEMENTED = 12;
 
 /** Connects at the first call, and again after the runtime restarts. */
-export async function openChannel(endpoint: string, deadlineMs: number): Promise<Channel> {
+export async function openChannel(endpoint: string, usualDeadlineMs: number): Promise<Channel> {
   const socket = socketPathOf(endpoint);
   const [{ default: grpc }, { default: protobuf }] = await Promise.all([
     import('@grpc/grpc-js'),
@@ -44,7 +44,7 @@ export async function openChannel(endpoint: string, deadlineMs: number): Promise
   const closing = new AbortController();
 
   return {
-    async call(method, request, callerSignal) {
+    async call(method, request, callerSignal, deadlineMs = usualDeadlineMs) {
       const signal = AbortSignal.any(callerSignal ? [callerSignal, closing.signal] : [closing.signal]);
       signal.throwIfAborted();
       const root = roots.get(method) ?? protobuf.Root.fromJSON({ nested: method.messages });

@@ -17,6 +17,7 @@ const LIST_CONTAINERS: Method = {
         state: { id: 6, type: 'int32' },
         createdAt: { id: 7, type: 'int64' },
         labels: stringMap(8),
+        annotations: stringMap(9),
       },
     },
     ContainerMetadata: { fields: { name: { id: 1, type: 'string' } } },
@@ -30,6 +31,7 @@ interface Container {
   state: number;
   createdAt: string;
   labels: Record<string, string>;
+  annotations: Record<string, string>;
 }
 
 const STATES = ['created', 'running', 'exited'] as const;
@@ -40,12 +42,13 @@ export async function listContainers(
   signal?: AbortSignal,
 ): Promise<RuntimeContainer[]> {
   const answer = (await channel.call(LIST_CONTAINERS, listRequest(filter), signal)) as { containers: Container[] };
-  return answer.containers.map(({ id, podSandboxId, metadata, state, createdAt, labels }) => ({
+  return answer.containers.map(({ id, podSandboxId, metadata, state, createdAt, labels, annotations }) => ({
     id,
     sandboxId: podSandboxId,
     podUid: labels[POD_UID_LABEL] ?? '',
     name: metadata?.name ?? '',
     state: STATES[state] ?? 'unknown',
+    graceMs: Number(annotations['io.kubernetes.pod.terminationGracePeriod']) * 1000 || undefined,
     createdAt: millisecondsOf(createdAt),
   }));
 }

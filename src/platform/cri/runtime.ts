@@ -1,5 +1,5 @@
 import type { RuntimeContainer, Sandbox } from '../../model/runtime.ts';
-import { openChannel } from './channel.ts';
+import { openChannel, type Channel } from './channel.ts';
 import type { PodFilter } from './fields.ts';
 import { listContainers } from './read-containers.ts';
 import { listSandboxes } from './read-sandboxes.ts';
@@ -10,6 +10,8 @@ export interface Runtime {
   listSandboxes(filter?: PodFilter, signal?: AbortSignal): Promise<Sandbox[]>;
   listContainers(filter?: PodFilter, signal?: AbortSignal): Promise<RuntimeContainer[]>;
   version(signal?: AbortSignal): Promise<RuntimeVersion>;
+  /** For the calls in the `write-*.ts` modules. */
+  readonly channel: Channel;
   close(): void;
 }
 
@@ -17,6 +19,7 @@ export interface Runtime {
 export async function connectRuntime(endpoint: string, deadlineMs = 10_000): Promise<Runtime> {
   const channel = await openChannel(endpoint, deadlineMs);
   return {
+    channel,
     listSandboxes: (filter = {}, signal) => listSandboxes(channel, filter, signal),
     listContainers: (filter = {}, signal) => listContainers(channel, filter, signal),
     version: (signal) => readVersion(channel, signal),

@@ -46,6 +46,12 @@ export function usedBytes(path: string): number {
   return (blocks - bfree) * bsize;
 }
 
+/** `freeBytes` leaves out what is reserved for root, as the kubelet's figure does. No inodes means no limit on them. */
+export function filesystemSpace(path: string): Record<'bytes' | 'freeBytes' | 'inodes' | 'freeInodes', number> {
+  const { blocks, bavail, bsize, files, ffree } = statfsSync(pathToBytes(path));
+  return { bytes: blocks * bsize, freeBytes: bavail * bsize, inodes: files, freeInodes: ffree };
+}
+
 function kindOf(stats: Stats): FileStatus['kind'] {
   if (stats.isDirectory()) return 'folder';
   if (stats.isFile()) return 'file';

@@ -1,17 +1,32 @@
-import { fileStatus, listFolder, readText, resolveLinks, usedBytes } from './files.ts';
+import { isNfsAlive, stillHolding, unsentNfsBytes } from './detached.ts';
+import { fileStatus, filesystemSpace, listFolder, readText, resolveLinks, usedBytes } from './files.ts';
 import { watchFilesystem } from './filesystem-watch.ts';
 import { findPinners, findUsers } from './holders.ts';
+import { findLoopDevices } from './loop-devices.ts';
+import { mountCopyOperations } from './mount-copies.ts';
+import { mountHealthOperations } from './mount-health.ts';
+import { findPodProcesses } from './pod-processes.ts';
 import { findPrograms } from './processes.ts';
+import { surveyKubeletTree } from './tree-walk.ts';
 
 /** What a worker can be asked that changes nothing. A first argument that is a path is the one that may block. */
 export const readOperations = {
   fileStatus,
+  filesystemSpace,
+  findLoopDevices,
   findPinners,
+  findPodProcesses,
   findPrograms,
   findUsers,
+  isNfsAlive,
   listFolder,
   readText,
   resolveLinks,
+  stillHolding,
+  surveyKubeletTree,
+  unsentNfsBytes,
   usedBytes,
   watchFilesystem,
+  ...mountCopyOperations,
+  ...mountHealthOperations,
 };

@@ -1,10 +1,21 @@
 import type { Caller, CallOptions, Workers } from './workers.ts';
 import { clearKubeletTree, emptyMount, removeEmptyFolder, removeEntries } from './write-files.ts';
+import { detachLoop } from './write-loops.ts';
 import { makePrivate, unmount } from './write-mounts.ts';
 
 /** What a worker can be asked that changes the node. */
-export const writeOperations = { clearKubeletTree, emptyMount, makePrivate, removeEmptyFolder, removeEntries, unmount };
+export const writeOperations = {
+  clearKubeletTree,
+  detachLoop,
+  emptyMount,
+  makePrivate,
+  removeEmptyFolder,
+  removeEntries,
+  unmount,
+};
 
-export function writerOn(workers: Workers, options: CallOptions): Caller<typeof writeOperations> {
+export type Writer = Caller<typeof writeOperations>;
+
+export function writerOn(workers: Workers, options: CallOptions): Writer {
   return workers.caller(options);
 }

@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { assess } from '../../../src/rules/assess.ts';
 import { rules } from '../../../src/rules/index.ts';
 import { assessParts } from '../../builders/node.ts';
 
@@ -48,4 +50,12 @@ it.each([
     { name: 'mounts', status },
   ]);
   expect(result).toMatchObject({ findings: [], rules: [{ status: expected, lacks: ['mounts'] }] });
+});
+
+it('drops a leak only when the rules that it yields to account for all of its mounts', () => {
+  const on = (name, ...mounts) => ({ ...leak('a', name), mounts });
+  const cause = { ...ruleFinding(on('hung', '/a')), id: 'cause' };
+  const echo = { ...ruleFinding(on('same', '/a'), on('more', '/a', '/b'), on('none')), yieldsTo: ['cause'] };
+  const { findings } = assess({ takenAt: 0, sources: [], parts: {} }, [echo, cause], DEFAULT_SETTINGS);
+  expect(names(findings)).toEqual(['hung', 'more', 'none']);
 });

@@ -15,6 +15,8 @@ export interface Choice {
   launch: Launch;
   /** Set when that kubelet runs. */
   pid?: number;
+  /** Set when a kubelet runs, and has another root. */
+  runningRoot?: string;
   /** What the operator should know of how it was chosen. */
   remark?: string;
 }
@@ -41,7 +43,12 @@ export async function chooseLaunch(
       (await ownerOf(read, mounts, root, live)) ?? (await ownerOf(read, mounts, root, await installed(read)));
     const [other] = owner?.pid === undefined ? live : [];
     const remark = other && `the running kubelet's root seems to be ${rootOf(other.launch)}, not ${root}`;
-    return { root, remark, ...(owner ?? other ?? { launch: unknownLaunch(root) }) };
+    return {
+      root,
+      remark,
+      runningRoot: other && rootOf(other.launch),
+      ...(owner ?? other ?? { launch: unknownLaunch(root) }),
+    };
   }
 
   const [first] = live;

@@ -27,7 +27,7 @@ export async function findLayout({ read, readMounts, options, note }: LayoutCont
   }
 
   const given = options.kubeletRoot === undefined ? undefined : resolve(options.kubeletRoot);
-  const { root, launch, pid, remark } = await chooseLaunch(read, await readMounts(), running, given);
+  const { root, launch, pid, runningRoot, remark } = await chooseLaunch(read, await readMounts(), running, given);
   if (remark !== undefined) note(remark);
   const { flags, distribution } = launch;
   const config = await readKubeletConfig(read, launch, pid !== undefined);
@@ -36,6 +36,7 @@ export async function findLayout({ read, readMounts, options, note }: LayoutCont
   return {
     pid: pid ?? running[0]?.pid,
     root,
+    runningRoot,
     nodeName: options.nodeName ?? (flags.get('hostname-override') ?? hostname()).trim().toLowerCase(),
     runtimeEndpoint:
       endpoint === undefined || endpoint.includes(UNREADABLE)

@@ -1,0 +1,51 @@
+import type { Kept } from '../../model/kubelet-tree.ts';
+import { listed } from '../../model/prose.ts';
+import type { EmptyRootStep, RemoveFilesStep } from '../../model/teardown-step.ts';
+import { writerOn, type Writer } from '../../platform/linux/write-operations.ts';
+import { entriesOfRoot } from '../../sources/teardown/node-files.ts';
+import type { Action, ActionContext, Performed } from '../action.ts';
+
+const REMOVAL_DEADLINE_MS = 10 * 60_000;
+
+export const emptyRoot: Action<EmptyRootStep> = async ({ identity: root }, context) => {
+  const names = await entriesOfRoot(context.host.reader(context), root);
+  return {
+    record: names,
+    perform: () =>
+      removing(root, context, async (write) => {
+        const kept: Kept[] = [];
+        for (const name of names) kept.push(...(await write('clearKubeletTree', root, [name])).kept);
+        return kept;
+      }),
+  };
+};
+
+export const removeFiles: Action<RemoveFilesStep> = ({ folder, names }, context) =>
+  Promise.resolve({
+    record: names,
+    perform: () => removing(folder, context, (write) => write('removeEntries', folder, names)),
+  });
+
+/** What is freed is the change in the filesystem's own figures, read on either side of the removal. */
+async function removing(
+  folder: string,
+  context: ActionContext,
+  remove: (write: Writer) => Promise<Kept[]>,
+): Promise<Performed> {
+  const read = context.host.reader(context);
+  const before = await read('filesystemSpace', folder);
+  const kept = await remove(
+    writerOn(context.host.workers, { signal: context.signal, deadlineMs: REMOVAL_DEADLINE_MS, evenIfStuck: true }),
+  );
+  const after = await read('filesystemSpace', folder);
+  const errors = kept.filter(({ why }) => why === 'error').map(({ path, detail }) => `${path} (${detail ?? ''})`);
+  if (errors.length > 0) throw new Error(`could not remove ${listed(errors)}`);
+  const freed = {
+    diskBytes: Math.max(0, after.freeBytes - before.freeBytes),
+    inodes: Math.max(0, after.freeInodes - before.freeInodes),
+  };
+  return {
+    measure: () =>
+      Promise.resolve({ freed, remains: kept.length > 0 ? `kept ${listed(kept.map(({ path }) => path))}` : undefined }),
+  };
+}

@@ -1,0 +1,123 @@
+import { escalation, isServed, kindOf, type UnmountMode } from '../../model/filesystem.ts';
+import { sumHeld } from '../../model/held.ts';
+import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
+import { isMemoryVolume, mountsBeyondPod, podMountPoint } from '../../model/pod-mount.ts';
+import { takenAlong } from '../../model/propagation.ts';
+import type { ReleaseMountStep } from '../../model/teardown-step.ts';
+import { isKubeletPath } from '../../model/teardown.ts';
+import { readMounts } from '../../platform/linux/mount-table.ts';
+import { writerOn } from '../../platform/linux/write-operations.ts';
+import type { Action, ActionContext, Measurement, Performed } from '../action.ts';
+import { gaugeMemory } from '../mounts/memory-gauge.ts';
+import { release } from '../mounts/release.ts';
+import { gaugeHolders } from './holder-gauge.ts';
+
+/** The path to a mount inside a hung one leads through it, so unmounting that blocks. */
+const INSIDE_SERVED_DEADLINE_MS = 1500;
+const EMPTYING_DEADLINE_MS = 120_000;
+
+interface Tree {
+  step: ReleaseMountStep;
+  table: MountTable;
+  context: ActionContext;
+  gauges: Performed['measure'][];
+}
+
+/** Takes down a mount with all that is on and inside it. */
+export const releaseMount: Action<ReleaseMountStep> = async (step, context) => {
+  const table = indexMounts(await readMounts());
+  const top = table.at(step.path).findLast((mount) => table.parentOf(mount)?.path !== step.path);
+  if (!top) return { refused: 'it is no longer mounted' };
+  const inside = [...table.at(step.path).filter((mount) => mount !== top), ...table.inside(step.path)];
+
+  return {
+    record: [top, ...inside],
+    async perform() {
+      const tree: Tree = { step, table, context, gauges: [] };
+      // A subPath of a shared host folder is that folder's peer: what is unmounted inside it is unmounted there too.
+      if (inside.some((mount) => takenAlong(table, mount).some((other) => isOperators(other, tree)))) {
+        if (table.at(step.path).some((mount) => table.parentOf(mount) === top))
+          throw new Error("unmounting it would also unmount an operator's mount");
+        await writerOn(context.host.workers, context)('makePrivate', step.path);
+      }
+      await releaseBranch(top, false, tree);
+      return {
+        measure: async (settleBy) => combine(await Promise.all(tree.gauges.map((measure) => measure(settleBy)))),
+      };
+    },
+  };
+};
+
+function isOperators({ path }: Mount, { step }: Tree): boolean {
+  return !isKubeletPath(step.roots, path) && path !== step.path && !path.startsWith(`${step.path}/`);
+}
+
+/** Children first, the latest first. Those that a hung or dead mount hides go with it when it is detached. */
+async function releaseBranch(mount: Mount, isBehindServer: boolean, tree: Tree): Promise<void> {
+  const children = tree.table.childrenOf(mount).toReversed();
+  try {
+    for (const child of children)
+      await releaseBranch(child, isBehindServer || (isServed(mount) && child.path !== mount.path), tree);
+  } catch (error) {
+    const stillThere = new Set((await readMounts()).map(({ id }) => id));
+    const hidesDisk = tree.table.inside(mount.path).some((each) => stillThere.has(each.id) && !mayDetach(each, tree));
+    if (!isServed(mount) || isBehindServer || hidesDisk) throw error;
+  }
+  await releaseOne(mount, isBehindServer, tree);
+}
+
+/** Detaching hides that a disk is in use, unless it is one that stays mounted anyway. */
+function mayDetach(mount: Mount, tree: Tree): boolean {
+  return kindOf(mount) !== 'block' || isShared(mount, tree);
+}
+
+function isShared(mount: Mount, tree: Tree): boolean {
+  return tree.table.onDevice(mount.device).some((other) => isOperators(other, tree));
+}
+
+function modesFor(mount: Mount, tree: Tree): UnmountMode[] {
+  if (kindOf(mount) === 'block') return mayDetach(mount, tree) ? ['plain', 'detach'] : ['plain'];
+  return escalation(mount, (kindOf(mount) === 'fuse' || tree.step.mayForceNetwork) && !isShared(mount, tree));
+}
+
+async function releaseOne(mount: Mount, isBehindServer: boolean, tree: Tree): Promise<void> {
+  const { context, gauges, step, table } = tree;
+  const point = podMountPoint(step.roots[0] ?? '', mount.path);
+  const isOwnMemory =
+    !isBehindServer &&
+    point !== undefined &&
+    isMemoryVolume(mount, point) &&
+    mountsBeyondPod(table, mount, point.podUid).length === 0;
+  // Of a stack of one filesystem, the first call takes all.
+  if (!(await readMounts()).some(({ id }) => id === mount.id)) return;
+  const memory = isOwnMemory ? await gaugeMemory(mount, context) : undefined;
+  const holders = await gaugeHolders(mount, context);
+
+  const mode = await release(mount, modesFor(mount, tree), context, {
+    deadlineMs: isBehindServer ? INSIDE_SERVED_DEADLINE_MS : undefined,
+    async beforeDetach() {
+      await holders.look();
+      if (!memory) return;
+      await writerOn(context.host.workers, { signal: context.signal, deadlineMs: EMPTYING_DEADLINE_MS })(
+        'emptyMount',
+        mount.path,
+        mount.id,
+      );
+      await memory.reread();
+    },
+  });
+  gauges.push((settleBy) =>
+    memory ? memory.measure(settleBy, holders.seen()) : holders.measure(mode, isShared(mount, tree)),
+  );
+}
+
+function combine(measurements: Measurement[]): Measurement {
+  const held = measurements.filter(({ remains }) => remains !== undefined);
+  const freed = sumHeld(measurements.map((each) => each.freed));
+  if (held.length === 0) return { freed };
+  return {
+    freed,
+    remains: held.map(({ remains }) => remains).join('; '),
+    left: held.every(({ left }) => left) ? sumHeld(held.map(({ left }) => left)) : undefined,
+  };
+}

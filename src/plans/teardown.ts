@@ -1,0 +1,170 @@
+import type { Mount } from '../model/mount.ts';
+import type { Outcome } from '../model/outcome.ts';
+import { counted } from '../model/prose.ts';
+import type { Step } from '../model/step.ts';
+import type { Plan } from './plan.ts';
+import { dependenceOf, takeStock, userOf, type Dependence, type Stock } from './teardown/stock.ts';
+
+export interface TeardownOptions {
+  stopServices: boolean;
+  mayForceNetwork: boolean;
+  /** The most that a container gets between its stop signal and its end. */
+  graceMs: number;
+}
+
+/** There is no API to ask about keep annotations. */
+const COMMON = { risk: 'disruptive', keep: { since: 0 } } as const;
+
+/** The first stage that has a step which was not yet tried. */
+export function teardownPlan(options: TeardownOptions): Plan {
+  return ({ snapshot }, outcomes) => {
+    const stock = takeStock(snapshot);
+    const kubeletRemains = outcomes.some(({ action, outcome }) => action === 'stop-service' && outcome === 'failed');
+    if (!stock || kubeletRemains) return undefined;
+    const tries = triesIn(outcomes);
+    for (const { steps, mostTries } of stagesOf(stock, options)) {
+      const due = steps.filter((step) => (tries.get(keyOf(step)) ?? 0) < mostTries);
+      if (due.length > 0) return { steps: due, purpose: 'teardown' };
+    }
+    return undefined;
+  };
+}
+
+function keyOf({ action, identity }: Pick<Step, 'action' | 'identity'>): string {
+  return `${action} ${identity}`;
+}
+
+/** Only a step that failed is worth another try. */
+function triesIn(outcomes: readonly Outcome[]): Map<string, number> {
+  const tries = new Map<string, number>();
+  for (const each of outcomes)
+    tries.set(keyOf(each), each.outcome === 'failed' ? (tries.get(keyOf(each)) ?? 0) + 1 : Infinity);
+  return tries;
+}
+
+/** A volume's server, its driver and the network agent may all be pods, so each outlives those that depend on it. */
+function stagesOf(stock: Stock, options: TeardownOptions): { steps: Step[]; mostTries: number }[] {
+  const { parts, volumes, others } = stock;
+  const { containers } = parts['pod-processes'];
+  const fuseServers = new Set(containers.filter(({ servesFuse }) => servesFuse).map(({ containerId }) => containerId));
+  const onHostNetwork = new Set(containers.filter(({ hostNetwork }) => hostNetwork).map(({ podUid }) => podUid));
+  const running = containerStops(stock, options);
+  const stopping = (isDue: (podUid: string) => boolean, servers: 'but servers' | 'servers too'): Step[] =>
+    running
+      .filter(({ podUid, id }) => isDue(podUid) && (servers === 'servers too' || !fuseServers.has(id)))
+      .map(({ step }) => step);
+  const releasing = (mounts: Mount[]): Step[] => mounts.map((mount) => releaseStep(mount, stock, options));
+
+  const dependents = (dependence: Dependence, between: Step[] = []): Step[][] => {
+    const mounts = volumes.filter((mount) => dependenceOf(mount, stock) === dependence);
+    const users = new Set(mounts.map((mount) => userOf(mount, stock)));
+    return [stopping((podUid) => users.has(podUid), 'but servers'), between, releasing(mounts)];
+  };
+  const pods = (isDue: (podUid: string) => boolean): Step[][] => [
+    stopping(isDue, 'but servers'),
+    stopping(isDue, 'servers too'),
+    sandboxRemovals(stock, isDue),
+  ];
+
+  const once = (steps: Step[]): { steps: Step[]; mostTries: number } => ({ steps, mostTries: 1 });
+  return [
+    once(
+      parts.services.units.map((unit) => ({
+        ...COMMON,
+        action: 'stop-service',
+        target: unit,
+        identity: unit,
+        unit,
+        graceMs: options.graceMs,
+      })),
+    ),
+    ...dependents('server').map(once),
+    ...dependents('driver', loopDetachments(stock)).map(once),
+    ...pods((podUid) => !onHostNetwork.has(podUid)).map(once),
+    ...pods((podUid) => onHostNetwork.has(podUid)).map(once),
+    // What was busy before may have been held by a pod that has gone since.
+    { steps: releasing(volumes), mostTries: 2 },
+    once(releasing(others)),
+    ...removals(stock).map(once),
+  ];
+}
+
+/** Through the runtime; where that has gone with the kubelet, as on k3s, through the containers' systemd scopes. */
+function containerStops(
+  { parts }: Stock,
+  { stopServices, graceMs }: TeardownOptions,
+): { podUid: string; id: string; step: Step }[] {
+  if (!parts.runtime) {
+    return parts['pod-processes'].containers.flatMap(({ podUid, containerId: id, unit, command }) =>
+      stopServices && unit !== undefined
+        ? {
+            podUid,
+            id,
+            step: { ...COMMON, action: 'stop-scope', target: unit, identity: unit, detail: command, unit, graceMs },
+          }
+        : [],
+    );
+  }
+  const sandboxes = new Map(parts.runtime.sandboxes.map((sandbox) => [sandbox.id, sandbox]));
+  return parts.runtime.containers.flatMap(({ id, podUid, sandboxId, name, state, graceMs: own = graceMs }) => {
+    const pod = sandboxes.get(sandboxId);
+    if (!pod || state === 'exited' || state === 'created') return [];
+    const target = `${pod.namespace}/${pod.name}/${name}`;
+    return {
+      podUid,
+      id,
+      step: { ...COMMON, action: 'stop-container', target, identity: id, podUid, graceMs: Math.min(own, graceMs) },
+    };
+  });
+}
+
+function sandboxRemovals({ parts }: Stock, isDue: (podUid: string) => boolean): Step[] {
+  const due = (parts.runtime?.sandboxes ?? []).filter(({ podUid }) => isDue(podUid));
+  return due.map(({ id, podUid, namespace, name }) => ({
+    ...COMMON,
+    action: 'remove-sandbox',
+    target: `${namespace}/${name}`,
+    identity: id,
+    podUid,
+  }));
+}
+
+function loopDetachments({ parts }: Stock): Step[] {
+  return (parts['loop-devices'] ?? []).map((loop) => ({
+    ...COMMON,
+    action: 'detach-loop',
+    target: loop.device,
+    identity: loop.device,
+    detail: loop.file,
+    loop,
+  }));
+}
+
+function releaseStep({ path, type }: Mount, { roots }: Stock, { mayForceNetwork }: TeardownOptions): Step {
+  return {
+    ...COMMON,
+    action: 'release-mount',
+    target: path,
+    identity: path,
+    detail: type,
+    path,
+    roots,
+    mayForceNetwork,
+  };
+}
+
+/** The kubeconfig is known as the kubelet's by a file in the root, so it goes first. */
+function removals({ parts: { kubelet, 'node-files': files } }: Stock): Step[][] {
+  if (!files) return [];
+  const elsewhere = files.elsewhere.map(({ folder, names }): Step => ({
+    ...COMMON,
+    action: 'remove-files',
+    target: folder,
+    identity: folder,
+    detail: names.length === 1 ? names[0] : counted(names.length, 'entry', 'entries'),
+    folder,
+    names,
+  }));
+  const root: Step = { ...COMMON, action: 'empty-root', target: kubelet.root, identity: kubelet.root };
+  return [elsewhere, files.isKubeletRoot && files.root.removable > 0 ? [root] : []];
+}

@@ -1,0 +1,64 @@
+import { isServed } from '../../model/filesystem.ts';
+import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
+import { podMountPoint } from '../../model/pod-mount.ts';
+import { aliasesOf } from '../../model/propagation.ts';
+import type { Parts, Snapshot } from '../../model/snapshot.ts';
+import { isKubeletPath, isRuntimeMount, outermost } from '../../model/teardown.ts';
+
+export const ESSENTIAL = ['kubelet', 'services', 'mounts', 'pod-processes'] as const;
+
+export type TeardownEvidence = Pick<Parts, (typeof ESSENTIAL)[number]> & Partial<Parts>;
+
+/** What is Kubernetes' on this node. */
+export interface Stock {
+  parts: TeardownEvidence;
+  table: MountTable;
+  /** The kubelet root, then its aliases. */
+  roots: string[];
+  /** The outermost mounts under the root itself. */
+  volumes: Mount[];
+  /** The runtime's, and those under an alias of the root that did not go with their originals. */
+  others: Mount[];
+}
+
+/** What a mount depends on: a file server, a driver that may speak to a pod, or nothing. */
+export type Dependence = 'server' | 'driver' | 'none';
+
+const LOCAL_PLUGINS = new Set(['empty-dir', 'secret', 'configmap', 'projected', 'downward-api', 'local-volume']);
+
+export function takeStock({ parts }: Snapshot): Stock | undefined {
+  if (ESSENTIAL.some((name) => parts[name] === undefined)) return undefined;
+  const evidence = parts as TeardownEvidence;
+  const table = indexMounts(evidence.mounts);
+  const roots = aliasesOf(table, evidence.kubelet.root);
+  const isVolume = ({ path }: Mount): boolean => isKubeletPath([evidence.kubelet.root], path);
+  const isOurs = (mount: Mount): boolean =>
+    isKubeletPath(roots, mount.path) || isRuntimeMount(mount, evidence['pod-processes']);
+  const tops = outermost(table, isOurs);
+  const volumes = tops.filter(isVolume);
+  const twins = new Set(
+    volumes.flatMap(({ path }) => roots.map((root) => root + path.slice(evidence.kubelet.root.length))),
+  );
+  return { parts: evidence, table, roots, volumes, others: tops.filter(({ path }) => !twins.has(path)) };
+}
+
+export function dependenceOf(mount: Mount, { parts, table }: Stock): Dependence {
+  if (table.at(mount.path).some(isServed)) return 'server';
+  const point = podMountPoint(parts.kubelet.root, mount.path);
+  if (!point) return mount.path.startsWith(`${parts.kubelet.root}/plugins/`) ? 'driver' : 'none';
+  // A subPath is a bind of one of these, and has to go for that one to be released.
+  const volumes =
+    point.plugin === undefined
+      ? table.onDevice(mount.device).flatMap(({ path }) => podMountPoint(parts.kubelet.root, path) ?? [])
+      : [point];
+  return volumes.some(
+    ({ plugin, podUid }) => podUid === point.podUid && plugin !== undefined && !LOCAL_PLUGINS.has(plugin),
+  )
+    ? 'driver'
+    : 'none';
+}
+
+/** The pod that uses a mount: a volume's or a subPath's, or the one that a raw block volume is published to. */
+export function userOf({ path }: Mount, { parts }: Stock): string | undefined {
+  return podMountPoint(parts.kubelet.root, path)?.podUid ?? /\/volumeDevices\/.*\/([^/]+)$/.exec(path)?.[1];
+}

@@ -1,0 +1,29 @@
+import type { Channel, Method } from './channel.ts';
+
+/** A runtime answers a stop only when the container has ended, and a sandbox's only when its network plugin has. */
+const MARGIN_MS = 5000;
+const SANDBOX_DEADLINE_MS = 20_000;
+
+function method(name: string, fields: Record<string, { id: number; type: string }>): Method {
+  return {
+    service: 'RuntimeService',
+    name,
+    messages: { [`${name}Request`]: { fields }, [`${name}Response`]: { fields: {} } },
+  };
+}
+
+const ID = { id: { id: 1, type: 'string' } };
+const STOP_CONTAINER = method('StopContainer', { ...ID, timeout: { id: 2, type: 'int64' } });
+const STOP_SANDBOX = method('StopPodSandbox', ID);
+const REMOVE_SANDBOX = method('RemovePodSandbox', ID);
+
+/** The runtime sends the container's stop signal, and kills it after the grace period. */
+export async function stopContainer(channel: Channel, id: string, graceMs: number, signal: AbortSignal): Promise<void> {
+  await channel.call(STOP_CONTAINER, { id, timeout: Math.ceil(graceMs / 1000) }, signal, graceMs + MARGIN_MS);
+}
+
+/** Kills whatever still runs in it. Stopping is what gives its address back. */
+export async function removeSandbox(channel: Channel, id: string, signal: AbortSignal): Promise<void> {
+  await channel.call(STOP_SANDBOX, { id }, signal, SANDBOX_DEADLINE_MS);
+  await channel.call(REMOVE_SANDBOX, { id }, signal, SANDBOX_DEADLINE_MS);
+}

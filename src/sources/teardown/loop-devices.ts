@@ -1,0 +1,23 @@
+import { indexMounts } from '../../model/mount.ts';
+import { aliasesOf } from '../../model/propagation.ts';
+import { isKubeletPath } from '../../model/teardown.ts';
+import { defineSource } from '../source.ts';
+
+/** The kubelet holds each raw block volume by a loop device on a bind mount of it. */
+export const loopDevices = defineSource({
+  name: 'loop-devices',
+  needs: ['kubelet', 'mounts'],
+  async read(context, { kubelet, mounts }) {
+    const read = context.host.reader(context);
+    const table = indexMounts(mounts);
+    const roots = aliasesOf(table, kubelet.root);
+    const ours = [];
+    for (const loop of await read('findLoopDevices')) {
+      if (!isKubeletPath(roots, loop.file)) continue;
+      // Loop devices belong to the whole machine, and a node in a container here has the same paths as ours.
+      if (table.at(loop.file).length > 0 || (await read('fileStatus', loop.file, 'no-follow').catch(() => true)))
+        ours.push(loop);
+    }
+    return ours;
+  },
+});

@@ -1,0 +1,189 @@
+import { expect, it } from 'vitest';
+import { describeLab } from '../lab/harness.ts';
+import { expectValidReport } from '../schema.ts';
+import { ANY_AGE, mountsMatching, plantOrphan } from './node-state.ts';
+
+const TEARDOWN = ['teardown', '--stop-services', '--yes'];
+const KUBERNETES_MOUNT = /^\/var\/lib\/kubelet\/|^\/run\/netns\/cni-|\/k8s\.io\/|\/sandboxes\//;
+const warnings = (report) => report.findings.filter(({ severity }) => severity !== 'info');
+
+describeLab('teardown of a sick node', (lab) => {
+  const precious = () => lab.sh('cd /var/precious; find . -type f -exec sha256sum {} + | sort; find . | sort');
+
+  it('finds every fault in one scan, which ends', async () => {
+    await lab.fault('new-cluster');
+    await Promise.all([
+      lab.fault('healthy', 'tmpfs-pinned'),
+      lab.fault('mount-doubling'),
+      lab.fault('tmpfs-busy', 'raw-block'),
+    ]);
+    await lab.fault('orphan-dir', 'dead-mount', 'hung-parent', 'hung-mount');
+    const { report } = await lab.report('scan', '--scope', 'node', ...ANY_AGE);
+    expect(report.findings.map(({ rule }) => rule).sort()).toEqual([
+      'multiplying-mounts',
+      'orphaned-pod-dir',
+      'pinned-mount',
+      'terminated-pod-volume',
+      'unresponsive-mount',
+      'unresponsive-mount',
+      'unresponsive-mount',
+    ]);
+  });
+
+  it('refuses while the kubelet runs, and without --yes only plans', async () => {
+    const before = await mountsMatching(lab, KUBERNETES_MOUNT);
+    expect(await lab.bilge('teardown', '--yes')).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('--stop-services'),
+    });
+    const { status, report } = await lab.report('teardown', '--stop-services');
+    expect(status).toBe(1);
+    expect([report.actions[0].target, report.actions.at(-1).action]).toEqual(['kubelet.service', 'empty-root']);
+    expect(new Set(report.actions.map(({ outcome }) => outcome))).toEqual(new Set(['planned']));
+    expect(await mountsMatching(lab, KUBERNETES_MOUNT)).toEqual(before);
+    await lab.sh('systemctl is-active kubelet');
+  });
+
+  it('leaves no mount and no identity, harms no data, and can be cut short and run again', async () => {
+    const before = await precious();
+    await lab.sh(`test -s /var/lib/kubelet/pki/kubelet-client-current.pem
+      systemctl kill -s KILL kube-apiserver; systemctl stop kube-apiserver
+      ctr -n moby images import /etc/lab/busybox.tar; ctr -n moby run --detach --null-io localhost/busybox:1 not-ours`);
+    expect((await lab.report(...TEARDOWN, '--max-actions', '6')).status).toBe(1);
+
+    const { status, report } = await lab.report(...TEARDOWN);
+    expectValidReport(report);
+    expect([warnings(report), status]).toEqual([[], 0]);
+    expect(await mountsMatching(lab, KUBERNETES_MOUNT)).toEqual([]);
+    expect(
+      await lab.sh('find /var/lib/kubelet /var/log/pods /var/log/containers -mindepth 1; ls /etc/kubernetes'),
+    ).toBe('manifests\n');
+    expect(
+      await lab.sh(
+        'ctr -n k8s.io containers list -q; losetup -j /var/precious/raw/disk; ls /var/lib/cni/networks/lab | grep ^10 || true',
+      ),
+    ).toBe('');
+    expect(await lab.sh('ctr -n moby tasks list')).toMatch(/not-ours.*RUNNING/);
+    expect(await precious()).toBe(before);
+    expect(await lab.report(...TEARDOWN)).toMatchObject({ status: 0, report: { actions: [] } });
+  });
+
+  it('lets the node join a new cluster, with a new CA, and run a pod', async () => {
+    await lab.sh('systemctl start kube-apiserver');
+    await lab.fault('new-cluster');
+    await lab.sh(
+      'kubectl run fresh --image localhost/busybox:1; kubectl wait pod/fresh --for condition=Ready --timeout 120s',
+    );
+    expect(
+      await lab.sh('openssl verify -CAfile /etc/lab/cert.pem /var/lib/kubelet/pki/kubelet-client-current.pem'),
+    ).toContain('OK');
+  });
+});
+
+describeLab("teardown and what is not Kubernetes'", (lab) => {
+  it("stops a volume's client before the pod that serves it, so that the last write arrives", async () => {
+    await lab.fault('served-by-pod');
+    expect(await lab.bilge(...TEARDOWN, '--kubelet-root', '/var/precious')).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("is not the running kubelet's"),
+    });
+    const { status, report } = await lab.report(...TEARDOWN);
+    const position = (action, target) =>
+      report.actions.findIndex((each) => each.action === action && each.target.includes(target));
+    expect(await lab.sh('cat /var/precious/served/last')).toBe('arrived\n');
+    expect(position('stop-container', 'z-client')).toBeLessThan(position('release-mount', 'local-volume/served'));
+    expect(position('release-mount', 'local-volume/served')).toBeLessThan(position('stop-container', 'a-server'));
+    expect([warnings(report), status]).toEqual([[], 0]);
+  });
+
+  it('refuses a folder that is no kubelet root', async () => {
+    await lab.sh('mkdir -p /var/other/pki; echo mine | tee /var/other/config.yaml /var/other/pki/ca.key');
+    expect(await lab.bilge(...TEARDOWN, '--kubelet-root', '/var/other')).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('check --kubelet-root'),
+    });
+    expect(await lab.sh('cat /var/other/config.yaml /var/other/pki/ca.key')).toBe('mine\nmine\n');
+  });
+
+  it("keeps the root's own mount, operators' mounts and missed writes, and names a busy disk's holder", async () => {
+    const root = `/var/moved root/$'\\xff'`.replace(' ', '\\ ');
+    await lab.sh(`mkdir -p ${root} /var/precious/{shared/disk,own} /var/mirror; ln -s ${root} /var/link
+      cd /var; mount --bind link/ link/; mount --make-private link/; mount --make-shared link/; mount --bind link/ mirror
+      pod=link/pods/$(cat /proc/sys/kernel/random/uuid); csi=$pod/volumes/kubernetes.io~csi
+      mkdir -p link/{own,pki} $csi/{missed,busy}/mount $pod/volume-subpaths/v/c/0; touch link/pki/kubelet.key $csi/missed/vol_data.json
+      echo mine | tee precious/own/data $csi/missed/mount/data link/notes.txt
+      mount --bind precious/own link/own; mount -t tmpfs tmpfs $csi/missed/mount
+      mount -t tmpfs tmpfs precious/shared/disk; echo mine >precious/shared/disk/data
+      mount --rbind precious/shared $pod/volume-subpaths/v/c/0
+      truncate -s 8M disk.img; mkfs.ext4 -q disk.img; [ -e /dev/loop-control ] || mknod /dev/loop-control c 10 237
+      until loop=$(losetup --find | cut -d' ' -f1) && { [ -e $loop ] || mknod $loop b $(tr : ' ' </sys/block/\${loop#/dev/}/dev); } && mount -o loop=$loop disk.img $csi/busy/mount; do sleep 0.1; done
+      systemd-run --quiet --unit backup -p DefaultDependencies=no -p Type=exec -p WorkingDirectory=/var/$csi/busy/mount sleep infinity`);
+
+    const { status, report } = await lab.report(...TEARDOWN, '--kubelet-root', '/var/link');
+    expect(status).toBe(1);
+    const ofKind = (kind) => report.findings.filter(({ subject }) => subject.kind === kind);
+    expect(ofKind('Mount')[0]).toMatchObject({
+      subject: { path: expect.stringMatching(/^\/var\/moved root\/\udcff\/.*busy\/mount$/) },
+      cause: expect.stringContaining('backup.service'),
+    });
+    expect(ofKind('KeptData')).toMatchObject([
+      { severity: 'warning', evidence: [expect.stringMatching(/missed\/mount\/data$/)] },
+    ]);
+    expect(ofKind('ForeignFiles')).toMatchObject([
+      { severity: 'info', evidence: [expect.stringMatching(/notes.txt$/), expect.stringMatching(/own$/)] },
+    ]);
+
+    await lab.sh('systemctl stop backup');
+    expect(warnings((await lab.report(...TEARDOWN, '--kubelet-root', '/var/link')).report)).toMatchObject([
+      { subject: { kind: 'KeptData' } },
+    ]);
+    expect(await mountsMatching(lab, /^\/var\/(moved|mirror).*\/pods\//)).toEqual([]);
+    const left =
+      await lab.sh(`cd /var; for path in link/ mirror link/own precious/shared/disk; do mountpoint -q $path; done
+      test ! -e link/pki; ls link/pods/*/volumes/*/missed; cat link/own/data link/notes.txt precious/shared/disk/data link/pods/*/volumes/*/missed/mount/data`);
+    expect(left).toBe(`mount\nvol_data.json\n${'mine\n'.repeat(4)}`);
+  });
+
+  it('clears a root that is bound on itself, where each mount shows twice', async () => {
+    await lab.sh(`mkdir /var/twice; mount --bind /var/twice /var/twice
+      volume=/var/twice/pods/$(cat /proc/sys/kernel/random/uuid)/volumes/kubernetes.io~secret/token
+      mkdir -p $volume; mount -t tmpfs tmpfs $volume`);
+    expect(await mountsMatching(lab, /^\/var\/twice\//)).toHaveLength(2);
+    expect((await lab.bilge(...TEARDOWN, '--kubelet-root', '/var/twice')).status).toBe(0);
+    expect(await mountsMatching(lab, /^\/var\/twice/)).toEqual(['/var/twice']);
+  });
+
+  it('with a runtime that does not answer, clears the root and names the pods that it could not stop', async () => {
+    await lab.sh(
+      `systemctl start kubelet; kubectl delete pods --all --force; kubectl run left --image localhost/busybox:1; kubectl wait pod/left --for condition=Ready --timeout 120s`,
+    );
+    await plantOrphan(lab, 'memory cache 1M');
+    await lab.sh('systemctl kill --kill-who main -s STOP containerd');
+    const { status, report } = await lab.report(...TEARDOWN);
+    await lab.sh('systemctl kill --kill-who main -s CONT containerd');
+    expect(status).toBe(1);
+    expect(
+      warnings(report)
+        .map(({ subject }) => subject.kind)
+        .sort(),
+    ).toEqual(expect.arrayContaining(['Pod', 'Runtime']));
+    expect(await mountsMatching(lab, KUBERNETES_MOUNT)).toEqual([]);
+    expect(await lab.report(...TEARDOWN)).toMatchObject({ status: 0 });
+  });
+
+  it("with a runtime that went with the kubelet, stops the containers' scopes through systemd", async () => {
+    await lab.sh(`sed -i 's/cgroupfs/systemd/' /etc/lab/kubelet.yaml
+      printf '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]\\nruntime_type = "io.containerd.runc.v2"\\noptions = { SystemdCgroup = true }\\n' >>/etc/containerd/config.toml
+      systemctl restart containerd kubelet; kubectl delete pods --all --force
+      kubectl run scoped --image localhost/busybox:1; kubectl wait pod/scoped --for condition=Ready --timeout 120s
+      systemctl stop kubelet containerd`);
+    const { status, report } = await lab.report(...TEARDOWN);
+    expect([warnings(report), status]).toEqual([[], 0]);
+    expect(report.actions.filter(({ action }) => action === 'stop-scope')).toMatchObject([
+      { outcome: 'done' },
+      { outcome: 'done' },
+    ]);
+    expect(await mountsMatching(lab, KUBERNETES_MOUNT)).toEqual([]);
+    expect(await lab.sh('grep -l kubepods /proc/[0-9]*/cgroup || true')).toBe('');
+  });
+});
