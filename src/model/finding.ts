@@ -61,6 +61,8 @@ export interface Limit {
   limit: number;
   /** RFC 3339. */
   exhaustedAt?: string;
+  /** A related figure, in words. */
+  detail?: string;
 }
 
 /** Something that a rule looked at and left alone. A saved plan that names it is skipped with this reason. */

@@ -10,6 +10,7 @@ export const RESOURCES = [
   'mounts',
   'containers',
   'sandboxes',
+  'units',
 ] as const;
 
 export type Resource = (typeof RESOURCES)[number];

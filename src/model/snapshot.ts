@@ -3,9 +3,16 @@ import type { MountCopyParts } from './mount-copies.ts';
 import type { MountHealthParts } from './mount-health.ts';
 import type { NodeParts } from './node.ts';
 import type { OrphanParts } from './orphans.ts';
+import type { SystemdParts } from './systemd.ts';
 import type { TeardownParts } from './teardown.ts';
 
-export type Parts = ClusterParts & NodeParts & MountHealthParts & OrphanParts & MountCopyParts & TeardownParts;
+export type Parts = ClusterParts &
+  NodeParts &
+  MountHealthParts &
+  OrphanParts &
+  MountCopyParts &
+  SystemdParts &
+  TeardownParts;
 export type SourceName = keyof Parts;
 export type Scope = 'cluster' | 'node';
 

@@ -60,6 +60,17 @@ export interface RemovePodDirStep extends StepBase {
   podUid: string;
 }
 
+export interface DaemonReloadStep extends StepBase {
+  action: 'daemon-reload';
+  /** The least time since bilge's last reload. */
+  intervalMs: number;
+}
+
+/** Its identity is the unit's name. */
+export interface ResetFailedStep extends StepBase {
+  action: 'reset-failed';
+}
+
 export type Step =
   | DeleteJobStep
   | SuspendCronJobStep
@@ -70,6 +81,8 @@ export type Step =
   | ForceUnmountStep
   | UnmountStagingStep
   | RemovePodDirStep
+  | DaemonReloadStep
+  | ResetFailedStep
   | TeardownStep;
 
 export type ActionName = Step['action'];
@@ -85,4 +98,6 @@ export const ACTION_NAMES = [
   'force-unmount',
   'unmount-staging',
   'remove-pod-dir',
+  'daemon-reload',
+  'reset-failed',
 ] as const satisfies readonly ActionName[];

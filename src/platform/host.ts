@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { connectRuntime, type Runtime } from './cri/runtime.ts';
 import type { readOperations } from './linux/read-operations.ts';
 import { Workers, type Caller, type CallOptions } from './linux/workers.ts';
+import { connectSystemd, type Bus } from './systemd/bus.ts';
 
 /** What the operator said about this machine. It wins over whatever is found. */
 export interface HostOptions {
@@ -19,6 +20,7 @@ export class Host {
   /** When each mount was first seen without a live pod, by the monotonic clock. */
   readonly sightings = new Map<string, number>();
   readonly #runtimes = new Map<string, Promise<Runtime>>();
+  #systemd?: Promise<Bus>;
 
   constructor(options: HostOptions) {
     this.options = options;
@@ -34,10 +36,15 @@ export class Host {
     return runtime;
   }
 
+  /** A systemd that could not be reached is not waited for again. */
+  systemd(signal: AbortSignal): Promise<Bus> {
+    return (this.#systemd ??= connectSystemd(process.env, signal));
+  }
+
   async close(): Promise<void> {
     this.workers.close();
-    for (const runtime of await Promise.allSettled(this.#runtimes.values())) {
-      if (runtime.status === 'fulfilled') runtime.value.close();
+    for (const client of await Promise.allSettled([...this.#runtimes.values(), this.#systemd])) {
+      if (client.status === 'fulfilled') client.value?.close();
     }
   }
 }

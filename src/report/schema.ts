@@ -66,6 +66,7 @@ const limit = object({
   used: number(),
   limit: number(),
   exhaustedAt: time.optional(),
+  detail: string().optional().describe('A related figure, in words.'),
 } satisfies Shape<Limit>);
 
 const source = object({

@@ -1,4 +1,6 @@
 import { cronjobPileup } from './cronjob-pileup.ts';
+import { deadSystemdUnits } from './dead-systemd-units.ts';
+import { failedSystemdUnits } from './failed-systemd-units.ts';
 import { memoryVolumeOomLoop } from './memory-volume-oom-loop.ts';
 import { multiplyingMounts } from './multiplying-mounts.ts';
 import { orphanedPodDir } from './orphaned-pod-dir.ts';
@@ -19,4 +21,6 @@ export const rules: readonly Rule[] = [
   orphanedStagingMount,
   pinnedMount,
   multiplyingMounts,
+  deadSystemdUnits,
+  failedSystemdUnits,
 ];

@@ -11,9 +11,13 @@ import { orphanFolders } from './node/orphan-folders.ts';
 import { pinnedMounts } from './node/pinned-mounts.ts';
 import { podFolders } from './node/pod-folders.ts';
 import { runtime } from './node/runtime.ts';
-import { services } from './node/services.ts';
 import { stagingMounts } from './node/staging-mounts.ts';
 import { staticPods } from './node/static-pods.ts';
+import { deadUnits } from './node/systemd/dead-units.ts';
+import { failedUnits } from './node/systemd/failed-units.ts';
+import { systemd } from './node/systemd/manager.ts';
+import { podStarts } from './node/systemd/pod-starts.ts';
+import { lastReload, reloadHazards } from './node/systemd/reload.ts';
 import type { Source } from './source.ts';
 
 /** In the order that reports list them. */
@@ -33,5 +37,10 @@ export const sources: readonly Source[] = [
   stagingMounts,
   pinnedMounts,
   mountGrowth,
-  services,
+  systemd,
+  deadUnits,
+  failedUnits,
+  reloadHazards,
+  lastReload,
+  podStarts,
 ];

@@ -60,7 +60,9 @@ describeLab('while pods are made and deleted', (lab) => {
           worker(`deleted-${round}`, 999),
           worker(`forced-${round}`, 999),
         ]);
-        await lab.until(`! kubectl get pods ${finishing.join(' ')} --no-headers | grep -vE 'Completed|Error'`);
+        await lab.until(
+          `! kubectl get pods ${finishing.join(' ')} -o custom-columns=:.status.phase --no-headers | grep -vE 'Succeeded|Failed'`,
+        );
         phases.push(
           ...(await lab.kubectl('get', 'pods', ...finishing, '-o', 'jsonpath={.items[*].status.phase}')).split(' '),
         );

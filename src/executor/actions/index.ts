@@ -6,12 +6,14 @@ import { withKubeletStopped } from '../teardown/guard.ts';
 import { removeSandbox, stopContainer } from '../teardown/pods.ts';
 import { releaseMount } from '../teardown/release-mount.ts';
 import { stopService } from '../teardown/stop-service.ts';
+import { daemonReload } from './daemon-reload.ts';
 import { deleteJob } from './delete-job.ts';
 import { detachMount } from './detach-mount.ts';
 import { emptyAndDetach } from './empty-and-detach.ts';
 import { evictPod } from './evict-pod.ts';
 import { forceUnmount } from './force-unmount.ts';
 import { removePodDir } from './remove-pod-dir.ts';
+import { resetFailed } from './reset-failed.ts';
 import { suspendCronJob } from './suspend-cronjob.ts';
 import { unmountStaging } from './unmount-staging.ts';
 import { unmount } from './unmount.ts';
@@ -26,6 +28,8 @@ const actions: { [Name in ActionName]: Action<Step & { action: Name }> } = {
   'force-unmount': forceUnmount,
   'remove-pod-dir': removePodDir,
   'unmount-staging': unmountStaging,
+  'daemon-reload': daemonReload,
+  'reset-failed': resetFailed,
   'stop-service': stopService,
   'stop-scope': withKubeletStopped(stopService),
   'stop-container': withKubeletStopped(stopContainer),

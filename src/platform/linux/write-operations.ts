@@ -2,6 +2,7 @@ import type { Caller, CallOptions, Workers } from './workers.ts';
 import { clearKubeletTree, emptyMount, removeEmptyFolder, removeEntries } from './write-files.ts';
 import { detachLoop } from './write-loops.ts';
 import { makePrivate, unmount } from './write-mounts.ts';
+import { writeState } from './write-state.ts';
 
 /** What a worker can be asked that changes the node. */
 export const writeOperations = {
@@ -12,6 +13,7 @@ export const writeOperations = {
   removeEmptyFolder,
   removeEntries,
   unmount,
+  writeState,
 };
 
 export type Writer = Caller<typeof writeOperations>;

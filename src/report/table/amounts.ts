@@ -13,6 +13,7 @@ const WORDING: Record<Resource, (amount: number) => string> = {
   inodes: (count) => counted(count, 'inode'),
   mounts: (count) => counted(count, 'mount'),
   containers: (count) => counted(count, 'container'),
+  units: (count) => counted(count, 'systemd unit'),
   sandboxes: (count) => counted(count, 'sandbox', 'sandboxes'),
 };
 

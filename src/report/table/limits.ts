@@ -26,7 +26,7 @@ export function limitLines({ limits, observedAt }: Report, layout: Layout): stri
     ...shown.flatMap((limit) =>
       body.hanging(
         `${nameOf(limit).padEnd(nameWidth)}  `,
-        usageOf(limit, now),
+        [usageOf(limit, now), limit.detail].filter(Boolean).join('; '),
         shareOf(limit) >= NEARLY_FULL ? 'red' : undefined,
       ),
     ),

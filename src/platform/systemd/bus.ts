@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { formatDuration } from '../../model/duration.ts';
+import { messageOf } from '../../model/errors.ts';
+
+export interface Call {
+  /** Default: the manager. */
+  path?: string;
+  interface: string;
+  member: string;
+  signature?: string;
+  body?: unknown[];
+}
+
+export interface Bus {
+  /** Resolves to the reply's first value. An error from systemd has its D-Bus name as its `code`. */
+  call<Value>(call: Call, signal: AbortSignal, deadlineMs?: number): Promise<Value>;
+  close(): void;
+}
+
+const SYSTEM_BUS = 'unix:path=/run/dbus/system_bus_socket';
+const PRIVATE_SOCKET = 'unix:path=/run/systemd/private';
+const DEADLINE_MS = 25_000;
+const GREETING_DEADLINE_MS = 10_000;
+const PING: Call = { interface: 'org.freedesktop.DBus.Peer', member: 'Ping' };
+
+/**
+ * By the system bus, or else by the private socket, which works without dbus-daemon but is sent every signal.
+ * An address in DBUS_SYSTEM_BUS_ADDRESS is the only one tried.
+ */
+export async function connectSystemd(env: NodeJS.ProcessEnv, signal: AbortSignal): Promise<Bus> {
+  const failures: string[] = [];
+  for (const address of env.DBUS_SYSTEM_BUS_ADDRESS ? [env.DBUS_SYSTEM_BUS_ADDRESS] : [SYSTEM_BUS, PRIVATE_SOCKET]) {
+    const bus = await open(address);
+    try {
+      await greet(bus, signal);
+      return bus;
+    } catch (error) {
+      bus.close();
+      signal.throwIfAborted();
+      failures.push(`${address.replace('unix:path=', '')}: ${messageOf(error)}`);
+    }
+  }
+  throw new Error(`cannot reach systemd at ${failures.join('; nor at ')}`);
+}
+
+/** On its private socket, systemd leaves a message that arrived with the end of the handshake unread until the next. */
+async function greet(bus: Bus, signal: AbortSignal): Promise<void> {
+  const nudge = setInterval(() => void bus.call(PING, signal).catch(() => undefined), 250);
+  await bus.call(PING, signal, GREETING_DEADLINE_MS).finally(() => {
+    clearInterval(nudge);
+  });
+}
+
+async function open(busAddress: string): Promise<Bus> {
+  const { DBusError, Message, sessionBus } = await import('@jellybrick/dbus-next');
+  const connection = sessionBus({ busAddress, authMethods: ['EXTERNAL'] });
+  // The library neither tells of a connection's end, nor closes one whose peer is not reading.
+  const inner = (connection as unknown as { _connection: NodeJS.EventEmitter & { stream?: { destroy(): void } } })
+    ._connection;
+  const broken = new AbortController();
+  // The private socket is no bus, and refuses the library's Hello.
+  (connection as NodeJS.EventEmitter).on('error', (error: unknown) => {
+    if (!(error instanceof DBusError)) broken.abort(error);
+  });
+  inner.on('end', () => {
+    broken.abort(new Error('the connection was closed'));
+  });
+
+  return {
+    async call<Value>(call: Call, caller: AbortSignal, deadlineMs = DEADLINE_MS): Promise<Value> {
+      const answered = new AbortController();
+      const ended = AbortSignal.any([caller, broken.signal]);
+      ended.throwIfAborted();
+      const message = new Message({
+        destination: 'org.freedesktop.systemd1',
+        path: '/org/freedesktop/systemd1',
+        ...call,
+      });
+      try {
+        const reply = await Promise.race([
+          connection.call(message),
+          sleep(deadlineMs, undefined, { signal: AbortSignal.any([ended, answered.signal]) }),
+        ]);
+        if (!reply) throw new Error(`systemd did not answer ${call.member} within ${formatDuration(deadlineMs)}`);
+        return reply.body[0] as Value;
+      } catch (error) {
+        ended.throwIfAborted();
+        throw error instanceof DBusError ? Object.assign(new Error(error.text), { code: error.type }) : error;
+      } finally {
+        answered.abort();
+      }
+    },
+    close() {
+      broken.abort(new Error('the connection was closed'));
+      inner.stream?.destroy();
+    },
+  };
+}

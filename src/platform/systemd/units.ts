@@ -1,0 +1,87 @@
+import { codeOf } from '../../model/errors.ts';
+import type { Bus } from './bus.ts';
+
+export const MANAGER = 'org.freedesktop.systemd1.Manager';
+
+export interface Unit {
+  name: string;
+  description: string;
+  load: string;
+  /** Its D-Bus object. */
+  path: string;
+}
+
+type Row = [
+  name: string,
+  description: string,
+  load: string,
+  active: string,
+  sub: string,
+  following: string,
+  path: string,
+];
+
+const UNKNOWN_METHOD = 'org.freedesktop.DBus.Error.UnknownMethod';
+
+export async function readProperty<Value>(
+  bus: Bus,
+  name: string,
+  signal: AbortSignal,
+  unitPath?: string,
+): Promise<Value> {
+  const body = [unitPath === undefined ? MANAGER : 'org.freedesktop.systemd1.Unit', name];
+  const call = {
+    ...(unitPath !== undefined && { path: unitPath }),
+    interface: 'org.freedesktop.DBus.Properties',
+    member: 'Get',
+    signature: 'ss',
+    body,
+  };
+  return (await bus.call<{ value: Value }>(call, signal)).value;
+}
+
+/**
+ * Asks once for each group of patterns, and keeps what `trim` returns. Before systemd 230 there are no patterns, and
+ * every unit in those states is offered, so `trim` must choose by itself.
+ */
+export async function listUnits<Kept>(
+  bus: Bus,
+  states: string[],
+  groups: string[][],
+  trim: (unit: Unit) => Kept | undefined,
+  signal: AbortSignal,
+): Promise<Kept[]> {
+  const kept = new Map<string, Kept>();
+  const ask = async (member: string, signature: string, body: unknown[]): Promise<void> => {
+    for (const [name, description, load, , , , path] of await bus.call<Row[]>(
+      { interface: MANAGER, member, signature, body },
+      signal,
+    )) {
+      const value = trim({ name, description, load, path });
+      if (value !== undefined) kept.set(name, value);
+    }
+  };
+  try {
+    for (const patterns of groups) await ask('ListUnitsByPatterns', 'asas', [states, patterns]);
+  } catch (error) {
+    if (codeOf(error) !== UNKNOWN_METHOD) throw error;
+    await ask('ListUnitsFiltered', 'as', [states]);
+  }
+  return [...kept.values()];
+}
+
+/** The mount units that have a unit file, those made from fstab included. */
+export async function listMountFiles(bus: Bus, signal: AbortSignal): Promise<Set<string>> {
+  const files = await bus
+    .call<[string][]>(
+      { interface: MANAGER, member: 'ListUnitFilesByPatterns', signature: 'asas', body: [[], ['*.mount']] },
+      signal,
+    )
+    .catch((error: unknown) => {
+      if (codeOf(error) !== UNKNOWN_METHOD) throw error;
+      return bus.call<[string][]>({ interface: MANAGER, member: 'ListUnitFiles' }, signal);
+    });
+  return new Set(
+    files.map(([path]) => path.slice(path.lastIndexOf('/') + 1)).filter((name) => name.endsWith('.mount')),
+  );
+}

@@ -1,0 +1,38 @@
+import { isKubernetesMountUnit, type DeadUnits, type Systemd } from '../../../model/systemd.ts';
+import { matcherOfMounts } from '../../../model/unit-name.ts';
+import { readMounts } from '../../../platform/linux/mount-table.ts';
+import { listMountFiles, listUnits } from '../../../platform/systemd/units.ts';
+import { defineSource } from '../../source.ts';
+import type { SystemdContext } from './manager.ts';
+import { patternGroups } from './patterns.ts';
+
+export const deadUnits = defineSource({
+  name: 'dead-units',
+  needs: ['systemd'],
+  read: (context, { systemd }) => readDeadUnits(context, systemd),
+});
+
+export async function readDeadUnits({ host, signal }: SystemdContext, { names }: Systemd): Promise<DeadUnits> {
+  const bus = await host.systemd(signal);
+  const earlier = await readMounts();
+  const inactive = await listUnits(
+    bus,
+    ['inactive'],
+    patternGroups(names, { scopes: false }),
+    ({ name, load }) => (load === 'loaded' && isKubernetesMountUnit(name) ? name : undefined),
+    signal,
+  );
+  if (inactive.length === 0) return { names: [], stillMounted: 0 };
+  const files = await listMountFiles(bus, signal);
+  return sortOut(
+    inactive.filter((name) => !files.has(name)),
+    [...earlier, ...(await readMounts())].map(({ path }) => path),
+  );
+}
+
+/** On a systemd that has this bug, mounts that are still there look dead too. */
+export function sortOut(inactive: string[], mountedPaths: string[]): DeadUnits {
+  const isMounted = matcherOfMounts(mountedPaths);
+  const names = inactive.filter((name) => !isMounted(name));
+  return { names, stillMounted: inactive.length - names.length };
+}
