@@ -80,28 +80,40 @@ export function addTeardownFlags(command: Command): Command {
   addCommonFlags(command)
     .option('--stop-services', 'stop the kubelet through systemd, instead of refusing while it runs')
     .option('--grace-period <duration>', 'the most that a service or container gets to stop (default: 10s)', duration);
-  return addActingFlags(command, ['force-unmount'], 'no limit');
+  const allow = new Option(
+    '--allow <action>',
+    'force-unmount: also force busy network mounts, which discards their unwritten data',
+  ).argParser((value, earlier?: string[]) => {
+    if (repeated(value).includes('disruptive')) {
+      throw new InvalidArgumentError(
+        'All of teardown is disruptive, and --yes permits it. Forcing network mounts discards their unwritten data, so it must be named: --allow force-unmount.',
+      );
+    }
+    return among(['force-unmount'], repeated(value, earlier));
+  });
+  return addMandateFlags(command, allow, 'no limit');
 }
 
-export function addActingFlags(
-  command: Command,
-  actions: readonly ActionName[] = ACTION_NAMES,
-  usualCap = '500',
-): Command {
-  const allowable = ['disruptive', ...actions];
+export function addActingFlags(command: Command): Command {
+  const allowable = ['disruptive', ...ACTION_NAMES];
+  const allow = new Option(
+    '--allow <action>',
+    `permit a disruptive action, or all (repeatable): ${allowable.join(', ')}`,
+  ).argParser((value, earlier?: string[]) => among(allowable, repeated(value, earlier)));
+  return addMandateFlags(command, allow, '500');
+}
+
+function addMandateFlags(command: Command, allow: Option, usualCap: string): Command {
   return command
     .option('-y, --yes', 'make the changes; without it nothing changes')
-    .option(
-      '--allow <action>',
-      `permit a disruptive action, or all (repeatable): ${allowable.join(', ')}`,
-      (value, earlier?: string[]) => {
-        const values = repeated(value, earlier);
-        if (!values.every((each) => allowable.includes(each)))
-          throw new InvalidArgumentError(`Choose from ${allowable.join(', ')}.`);
-        return values;
-      },
-    )
+    .addOption(allow)
     .option('--max-actions <count>', `do no more than this many (default: ${usualCap})`, count);
+}
+
+function among(choices: string[], values: string[]): string[] {
+  if (!values.every((each) => choices.includes(each)))
+    throw new InvalidArgumentError(`Choose from ${choices.join(', ')}.`);
+  return values;
 }
 
 /** An empty value is most often an unset shell variable, and must not widen what a command reaches. */

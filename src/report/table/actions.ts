@@ -14,11 +14,15 @@ const OUTCOME_STYLES: Record<ReportedAction['outcome'], Style> = {
 
 const MOST_IN_FULL = 6;
 const MOST_KINDS_OF_REASON = 6;
+/** Steps are alike only if their details are, but for a time: an NFS volume must not hide among a thousand tmpfs. */
+const TIME = /\d{4}-\d\d-\d\d[T ][\d:.]+/g;
 
 export function actionLines({ actions }: Report, layout: Layout): string[] {
   if (actions.length === 0) return [];
   const body = layout.indented();
-  const groups = groupBy(actions, ({ finding, action, risk, outcome }) => [finding, action, risk, outcome].join());
+  const groups = groupBy(actions, ({ finding, action, risk, outcome, detail = '' }) =>
+    [finding, action, risk, outcome, detail.replace(TIME, '')].join(),
+  );
   return [layout.whole('ACTIONS', 'bold'), ...[...groups.values()].flatMap((group) => groupLines(group, body))];
 }
 
