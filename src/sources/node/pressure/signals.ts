@@ -1,0 +1,51 @@
+import { messageOf } from '../../../model/errors.ts';
+import type { Kubelet } from '../../../model/node.ts';
+import type { Reading } from '../../../model/pressure.ts';
+import { readRuntimeFolders, type RuntimeFolders } from '../../../platform/cri/read-filesystems.ts';
+import type { Host } from '../../../platform/host.ts';
+import { readMounts } from '../../../platform/linux/mount-table.ts';
+import { defineSource, type ReadContext } from '../../source.ts';
+import { readFilesystems } from './filesystems.ts';
+import { readMemory } from './memory.ts';
+import { readPids } from './pids.ts';
+
+type Context = Pick<ReadContext, 'host' | 'signal'> & Partial<Pick<ReadContext, 'note'>>;
+
+/** A runtime that did not answer is not waited for again. */
+const answers = new WeakMap<Host, Promise<RuntimeFolders>>();
+
+export const signals = defineSource({
+  name: 'signals',
+  needs: ['kubelet'],
+  read: (context, { kubelet }) => readSignals(context, kubelet),
+});
+
+/** Cheap enough to poll. Without the runtime, imagefs and containerfs have no reading. */
+export async function readSignals(
+  { host, signal, note = () => undefined }: Context,
+  kubelet: Kubelet,
+): Promise<Reading[]> {
+  const read = host.reader({ signal });
+  const folders = await runtimeFolders({ host, signal }, kubelet).catch((error: unknown) => {
+    signal.throwIfAborted();
+    note(`imagefs and containerfs are not measured: ${messageOf(error)}`);
+  });
+  return [
+    await readMemory(read),
+    ...(await readFilesystems(read, await readMounts(), { nodefs: kubelet.root, ...folders }, note)),
+    await readPids(read),
+  ];
+}
+
+async function runtimeFolders({ host, signal }: Context, { runtimeEndpoint }: Kubelet): Promise<RuntimeFolders> {
+  if (runtimeEndpoint === undefined)
+    throw new Error("the container runtime's socket was not found; pass --runtime-endpoint");
+  const { channel } = await host.runtime(runtimeEndpoint);
+  const answer = answers.get(host) ?? readRuntimeFolders(channel, signal);
+  answers.set(host, answer);
+  try {
+    return await answer;
+  } finally {
+    if (signal.aborted) answers.delete(host);
+  }
+}
