@@ -28,7 +28,7 @@ function group(tag: RegExp, tags: string): number | undefined {
   return match ? Number(match[1]) : undefined;
 }
 
-function unescapeField(field: string): string {
+export function unescapeField(field: string): string {
   return pathFromBytes(
     field.replace(/\\([0-3][0-7]{2})/g, (_, octal: string) => String.fromCharCode(parseInt(octal, 8))),
   );
