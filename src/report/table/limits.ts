@@ -1,8 +1,10 @@
+import { groupBy } from '../../model/collections.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Limit } from '../../model/finding.ts';
-import { counted, formatCount } from '../../model/prose.ts';
+import { counted, formatCount, listed } from '../../model/prose.ts';
 import { formatBytes } from '../../model/quantity.ts';
 import type { Report } from '../../model/report.ts';
+import { isInBytes, isSignal } from '../../model/threshold.ts';
 import { plainText } from '../plain-text.ts';
 import type { Layout } from './layout.ts';
 
@@ -15,11 +17,12 @@ const IN_BYTES = /(memory|storage|bytes)$/i;
 export function limitLines({ limits, observedAt }: Report, layout: Layout): string[] {
   if (limits.length === 0) return [];
   const now = Date.parse(observedAt);
-  const shown = limits
+  const distinct = withoutTwins(limits);
+  const shown = distinct
     .toSorted((a, b) => timeLeft(a, now) - timeLeft(b, now) || shareOf(b) - shareOf(a))
     .slice(0, MOST_SHOWN);
   const nameWidth = Math.max(...shown.map((limit) => nameOf(limit).length));
-  const hidden = limits.length - shown.length;
+  const hidden = distinct.length - shown.length;
   const body = layout.indented();
   return [
     layout.whole('LIMITS', 'bold'),
@@ -34,6 +37,18 @@ export function limitLines({ limits, observedAt }: Report, layout: Layout): stri
   ];
 }
 
+/** Signals that measure one filesystem take one line. */
+function withoutTwins(limits: Limit[]): Limit[] {
+  const groups = groupBy(limits, (each) =>
+    isSignal(each.name) ? JSON.stringify({ ...each, name: each.name.split('.')[1] }) : each,
+  );
+  return [...groups.values()].flatMap(([first, ...twins]) => {
+    if (!first || twins.length === 0) return first ?? [];
+    const also = `also ${listed(twins.map(({ name }) => name.replace(/\..*/, '')))}`;
+    return { ...first, detail: [first.detail, also].filter(Boolean).join('; ') };
+  });
+}
+
 function nameOf({ name, node, namespace }: Limit): string {
   return plainText(
     `${name}${node === undefined ? '' : ` on ${node}`}${namespace === undefined ? '' : ` in ${namespace}`}`,
@@ -41,7 +56,8 @@ function nameOf({ name, node, namespace }: Limit): string {
 }
 
 function usageOf(limit: Limit, now: number): string {
-  const format = IN_BYTES.test(limit.name) ? formatBytes : formatAmount;
+  const isBytes = isSignal(limit.name) ? isInBytes(limit.name) : IN_BYTES.test(limit.name);
+  const format = isBytes ? formatBytes : formatAmount;
   const usage = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(shareOf(limit) * 100))}%)`;
   const left = timeLeft(limit, now);
   if (left <= 0) return `${usage}, has run out`;

@@ -12,18 +12,33 @@ export interface KubeletConfig {
   podLogsDir?: string;
 }
 
-/** The config file, then the drop-ins over it. A stopped kubelet's file may have gone with the rest of its root. */
+export interface ConfigFile {
+  path: string;
+  isDropIn: boolean;
+  content: Record<string, unknown>;
+}
+
 export async function readKubeletConfig(read: Reader, launch: Launch, isRunning: boolean): Promise<KubeletConfig> {
-  const [file, folder] = [pathFlag(launch, 'config'), pathFlag(launch, 'config-dir')];
-  const dropIns = folder === undefined ? [] : await filesIn(read, folder, /\.conf$/);
   const config: KubeletConfig = {};
-  for (const path of file === undefined ? dropIns : [file, ...dropIns]) {
-    const part: KubeletConfig | undefined = await readYaml(read, path);
-    if (!part && isRunning) throw new Error(`cannot read the kubelet's config ${path}: there is no such file`);
-    if (part?.staticPodPath) part.staticPodPath = resolve(dirname(path), part.staticPodPath);
+  for (const { path, content } of await readConfigFiles(read, launch, isRunning)) {
+    const part: KubeletConfig = content;
+    if (part.staticPodPath) part.staticPodPath = resolve(dirname(path), part.staticPodPath);
     Object.assign(config, part);
   }
   return config;
+}
+
+/** The config file, then the drop-ins over it. A stopped kubelet's file may have gone with the rest of its root. */
+export async function readConfigFiles(read: Reader, launch: Launch, isRunning: boolean): Promise<ConfigFile[]> {
+  const [file, folder] = [pathFlag(launch, 'config'), pathFlag(launch, 'config-dir')];
+  const dropIns = folder === undefined ? [] : await filesIn(read, folder, /\.conf$/);
+  const files = [];
+  for (const path of file === undefined ? dropIns : [file, ...dropIns]) {
+    const content = await readYaml(read, path);
+    if (content) files.push({ path, isDropIn: path !== file, content });
+    else if (isRunning) throw new Error(`cannot read the kubelet's config ${path}: there is no such file`);
+  }
+  return files;
 }
 
 /** In order of name. */

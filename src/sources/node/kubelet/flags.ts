@@ -1,6 +1,13 @@
-/** As in the kubelet, the last of a name wins. */
+const MAP_FLAGS = new Set(['eviction-hard', 'eviction-soft', 'eviction-minimum-reclaim']);
+
+/** As in the kubelet, the last of a name wins, but the entries of a map add up. */
 export function parseFlags(words: readonly string[]): Map<string, string> {
-  return new Map(flagPairs(words));
+  const flags = new Map<string, string>();
+  for (const [name, value] of flagPairs(words)) {
+    const earlier = MAP_FLAGS.has(name) ? flags.get(name) : undefined;
+    flags.set(name, earlier ? `${earlier},${value}` : value);
+  }
+  return flags;
 }
 
 /** Reads `--name=value`, `--name value` and a bare `--name`. In a name, `_` is `-`. */
