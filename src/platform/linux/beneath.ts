@@ -12,7 +12,7 @@ const RESOLVE_NO_SYMLINKS = 0x4;
 const RESOLVE_BENEATH = 0x8;
 const O_PATH = 0o10000000;
 /** A handle for lookups only, which asks nothing of the filesystem's server. */
-const FOLDER = O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW;
+export const FOLDER = O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW;
 
 const openat2 = libcCall('openat2', 'long syscall(long, long, const void *, const void *, size_t)');
 

@@ -1,0 +1,106 @@
+import { groupBy } from '../model/collections.ts';
+import type { DeletedFile, DeletedFileHolder } from '../model/deleted-files.ts';
+import type { Leak, Subject } from '../model/finding.ts';
+import { sumHeld } from '../model/held.ts';
+import { describeHolders } from '../model/holder.ts';
+import type { NodePod } from '../model/node.ts';
+import { counted } from '../model/prose.ts';
+import { formatBytes } from '../model/quantity.ts';
+import { shellCommand } from '../model/shell.ts';
+import { defineRule } from './rule.ts';
+
+interface Holding {
+  file: DeletedFile;
+  holder: DeletedFileHolder;
+}
+
+const MOST_NAMED = 5;
+/** The kernel's name for a file that was opened with O_TMPFILE. */
+const NEVER_NAMED = /\/#\d+$/;
+const INSTALLED = /^\/(usr|s?bin|lib(32|64)?)\/|\.(jar|so(\.\d+)*)$/;
+const TEMPORARY = /\/(tmp|temp)\//;
+/** Restarting these leaves the holder running, as it does a container's shim, or ends a person's whole session. */
+const NO_USE_RESTARTING = /^(containerd-shim|conmon)|^user@/;
+
+export const deletedOpenFiles = defineRule({
+  id: 'deleted-open-files',
+  title: 'Space held by deleted files that a process still has open or mapped',
+  scope: 'node',
+  needs: ['kubelet', 'deleted-files'],
+  wants: ['node-pods'],
+  thresholds: {
+    bytes: { default: 32 * 2 ** 20, unit: 'bytes', description: 'A holder is reported from this much' },
+  },
+  find({ parts, now, minAgeMs, thresholds }) {
+    const node = parts['node-pods']?.node ?? parts.kubelet.nodeName;
+    const pods = new Map(parts['node-pods']?.pods.map((pod) => [pod.staticUid ?? pod.uid, pod]));
+    const holdings = parts['deleted-files']
+      .filter((file) => Math.max(0, now - file.deletedBy) >= minAgeMs && !isOnPurpose(file))
+      .filter((file) => !TEMPORARY.test(file.path) || file.bytes >= thresholds.bytes)
+      .sort((a, b) => b.bytes - a.bytes)
+      .flatMap((file) => file.holders.slice(0, 1).map((holder) => ({ file, holder })));
+    const byHolder = groupBy(holdings, ({ holder }) => holder.podUid ?? holder.unit ?? holder.pid);
+    const leaks = [...byHolder.values()]
+      .filter((own) => bytesOf(own) >= thresholds.bytes)
+      .flatMap((own) => (own[0] ? leakOf(own[0], own, node, pods) : []));
+    return { leaks };
+  },
+});
+
+/** Nameless scratch files, shared memory, and software that was upgraded under a running program. */
+function isOnPurpose({ path, isInMemory, holders }: DeletedFile): boolean {
+  if (NEVER_NAMED.test(path) || holders.some(({ use }) => use === 'runs')) return true;
+  if (isInMemory && (path.startsWith('/dev/') || holders.some(({ by }) => by === 'mapped file'))) return true;
+  return INSTALLED.test(path) && !holders.some(({ use }) => use === 'writes');
+}
+
+function bytesOf(holdings: Holding[]): number {
+  return holdings.reduce((sum, { file }) => sum + file.bytes, 0);
+}
+
+function leakOf({ holder }: Holding, own: Holding[], node: string, pods: Map<string, NodePod>): Leak {
+  const podName = (uid: string): string | undefined => {
+    const pod = pods.get(uid);
+    return pod && [pod.namespace, pod.name].join('/');
+  };
+  const subject = subjectOf(holder, pods);
+  const evidence = own
+    .slice(0, MOST_NAMED)
+    .map(({ file }) => `${file.path}, ${formatBytes(file.bytes)}, held by ${describeHolders(file.holders, podName)}`);
+  if (own.length > MOST_NAMED) evidence.push(`and ${counted(own.length - MOST_NAMED, 'smaller file')}`);
+  const isScratch = own.every(({ file }) => TEMPORARY.test(file.path));
+  return {
+    severity: isScratch ? 'info' : 'warning',
+    node,
+    subject,
+    summary: `${holder.command} holds ${formatBytes(bytesOf(own))} in ${counted(own.length, 'deleted file')}, which du does not show.`,
+    cause: "a deleted file's space is freed only when the last process closes it",
+    evidence,
+    held: sumHeld(own.map(({ file }) => (file.isInMemory ? { memoryBytes: file.bytes } : { diskBytes: file.bytes }))),
+    remedy: {
+      summary: `have ${holder.command} reopen its files, or restart it; what is in them is then lost, so first copy out of /proc any that matter`,
+      steps: [],
+      commands: commandsFor(holder),
+    },
+    prevention: 'have whatever rotates or deletes these files tell their readers and writers to close them',
+  };
+}
+
+function subjectOf({ podUid, unit, pid, command }: DeletedFileHolder, pods: Map<string, NodePod>): Subject {
+  if (podUid !== undefined) {
+    const pod = pods.get(podUid);
+    return { kind: 'Pod', namespace: pod?.namespace, name: pod?.name ?? podUid, uid: podUid };
+  }
+  return unit === undefined ? { kind: 'Process', name: `${command}[${String(pid)}]` } : { kind: 'Unit', name: unit };
+}
+
+/** None truncates through /proc: by the time it is pasted, that descriptor may be a live file's. */
+function commandsFor({ pid, link, unit, podUid, command }: DeletedFileHolder): string[] {
+  const mayRestart =
+    podUid === undefined && unit?.endsWith('.service') && ![command, unit].some((name) => NO_USE_RESTARTING.test(name));
+  return [
+    shellCommand('find', `/proc/${String(pid)}/fd`, `/proc/${String(pid)}/map_files`, '-lname', '* (deleted)', '-ls'),
+    shellCommand('stat', '-L', link),
+    ...(mayRestart && unit ? [shellCommand('systemctl', 'restart', unit)] : []),
+  ];
+}
