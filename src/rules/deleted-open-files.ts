@@ -19,8 +19,6 @@ const MOST_NAMED = 5;
 const NEVER_NAMED = /\/#\d+$/;
 const INSTALLED = /^\/(usr|s?bin|lib(32|64)?)\/|\.(jar|so(\.\d+)*)$/;
 const TEMPORARY = /\/(tmp|temp)\//;
-/** Restarting these leaves the holder running, as it does a container's shim, or ends a person's whole session. */
-const NO_USE_RESTARTING = /^(containerd-shim|conmon)|^user@/;
 
 export const deletedOpenFiles = defineRule({
   id: 'deleted-open-files',
@@ -94,13 +92,14 @@ function subjectOf({ podUid, unit, pid, command }: DeletedFileHolder, pods: Map<
   return unit === undefined ? { kind: 'Process', name: `${command}[${String(pid)}]` } : { kind: 'Unit', name: unit };
 }
 
-/** None truncates through /proc: by the time it is pasted, that descriptor may be a live file's. */
-function commandsFor({ pid, link, unit, podUid, command }: DeletedFileHolder): string[] {
-  const mayRestart =
-    podUid === undefined && unit?.endsWith('.service') && ![command, unit].some((name) => NO_USE_RESTARTING.test(name));
+/**
+ * These only look. The holder may serve a live pod's mount, so a restart needs thought, and by the time that a truncation
+ * through /proc is pasted, the descriptor may be a live file's.
+ */
+function commandsFor({ pid, link, unit, podUid }: DeletedFileHolder): string[] {
   return [
     shellCommand('find', `/proc/${String(pid)}/fd`, `/proc/${String(pid)}/map_files`, '-lname', '* (deleted)', '-ls'),
     shellCommand('stat', '-L', link),
-    ...(mayRestart && unit ? [shellCommand('systemctl', 'restart', unit)] : []),
+    ...(podUid === undefined && unit !== undefined ? [shellCommand('systemctl', 'status', '--', unit)] : []),
   ];
 }

@@ -23,7 +23,7 @@ it('names the holder, and leaves the remedy to a person', () => {
       subject: { kind: 'Unit', name: 'shipper.service' },
       held: { diskBytes: 40 * MiB },
       evidence: ['/var/log/app.log, 40 MiB, held by PID 412 (shipper, unit shipper.service) by an open file'],
-      remedy: { steps: [], commands: expect.arrayContaining(['systemctl restart shipper.service']) },
+      remedy: { steps: [], commands: expect.arrayContaining(['systemctl status -- shipper.service']) },
     },
   ]);
 });
@@ -42,13 +42,6 @@ it('names a pod, a static one too', () => {
   for (const pod of [nodePod('Running'), nodePod('Running', { uid: 'mirror', staticUid: UID })])
     expect(scan(files, [pod])).toMatchObject([{ subject: { kind: 'Pod', namespace: 'default', name: 'web' } }]);
 });
-
-it.each([{ podUid: UID }, { unit: 'user@1000.service' }, { unit: 'session-4.scope' }, { command: 'containerd-shim' }])(
-  'suggests no restart of the unit for %o',
-  (more) => {
-    expect(scan([file({ holders: [by(more)] })])[0].remedy.commands.join()).not.toContain('restart');
-  },
-);
 
 it('counts a tmpfs file as memory, and a large temporary file as info', () => {
   expect(scan([file({ isInMemory: true })])[0].held).toEqual({ memoryBytes: 40 * MiB });
