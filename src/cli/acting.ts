@@ -5,11 +5,23 @@ import type { Settings } from '../model/settings.ts';
 import type { Plan } from '../plans/plan.ts';
 import { EXIT } from '../report/exit-status.ts';
 import type { Assessment } from '../rules/assess.ts';
+import type { ActingFlags } from './flags.ts';
 import type { Session } from './session.ts';
 
 export interface Acted extends Execution {
   journal?: string;
   stopped: boolean;
+}
+
+const DEFAULT_MAX_ACTIONS = 500;
+
+export function mandateOf({ yes = false, allow = [], maxActions }: ActingFlags, settings: Settings): Mandate {
+  return {
+    yes,
+    allow,
+    maxActions: maxActions ?? settings.maxActions ?? DEFAULT_MAX_ACTIONS,
+    actionsPerSecond: settings.actionsPerSecond,
+  };
 }
 
 /** Runs a plan through the executor, with a journal. */

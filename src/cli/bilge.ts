@@ -6,8 +6,10 @@ import { plainText } from '../report/plain-text.ts';
 import {
   addActingFlags,
   addLookingFlags,
+  addRelieveFlags,
   addTeardownFlags,
   type ReclaimFlags,
+  type RelieveFlags,
   type ScanFlags,
   type TeardownFlags,
 } from './flags.ts';
@@ -34,6 +36,12 @@ addActingFlags(addLookingFlags(program.command('reclaim')))
   .option('--plan <file>', 'act only on what a saved plan names, where its finding still holds')
   .action(async (flags: ReclaimFlags) => {
     process.exitCode = await (await import('./reclaim.ts')).reclaim(flags);
+  });
+
+addRelieveFlags(program.command('relieve'))
+  .description('bring this node out of disk, inode, memory or PID pressure with the least harm')
+  .action(async (flags: RelieveFlags) => {
+    process.exitCode = await (await import('./relieve.ts')).relieve(flags);
   });
 
 addTeardownFlags(program.command('teardown'))

@@ -38,15 +38,33 @@ export interface ReclaimFlags extends LookingFlags, ActingFlags {
   plan?: string;
 }
 
+export interface RelieveFlags extends LookingFlags, ActingFlags {
+  target?: string[];
+}
+
 export interface TeardownFlags extends LookingFlags, ActingFlags {
   stopServices?: boolean;
   gracePeriod?: number;
 }
 
-export function addLookingFlags(command: Command): Command {
-  command
+function addClusterFlags(command: Command): Command {
+  return command
     .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config', text)
     .option('--context <name>', "the kubeconfig's context to use", text)
+    .option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration);
+}
+
+export function addRelieveFlags(command: Command): Command {
+  addClusterFlags(command).option(
+    '--target <signal>',
+    "such as 'nodefs.inodesFree>15%' (repeatable; default: the kubelet's thresholds plus a margin)",
+    repeated,
+  );
+  return addActingFlags(addCommonFlags(command));
+}
+
+export function addLookingFlags(command: Command): Command {
+  addClusterFlags(command)
     .option('-n, --namespace <name>', 'look in this namespace alone', text)
     .addOption(new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts('namespace'))
     .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
@@ -58,8 +76,7 @@ export function addLookingFlags(command: Command): Command {
     )
     .option('--rule <id>', 'run only this rule (repeatable)', repeated)
     .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated)
-    .option('--finding <id>', 'only this finding (repeatable)', repeated)
-    .option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration);
+    .option('--finding <id>', 'only this finding (repeatable)', repeated);
   return addCommonFlags(command);
 }
 

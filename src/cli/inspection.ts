@@ -1,12 +1,13 @@
 import { InputError } from '../model/errors.ts';
 import type { Intent } from '../model/outcome.ts';
-import type { Origin } from '../model/snapshot.ts';
+import type { Origin, SourceName } from '../model/snapshot.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
 import { resourcePath } from '../platform/kube/paths.ts';
 import { assess, type Assessment } from '../rules/assess.ts';
 import { sources } from '../sources/index.ts';
 import { readSnapshot } from '../sources/read.ts';
+import type { Source } from '../sources/source.ts';
 import type { Choices } from './choices.ts';
 import type { LookingFlags } from './flags.ts';
 import { chooseScopes, noCredentials } from './scopes.ts';
@@ -18,10 +19,17 @@ export interface Inspection extends Session {
   observe: (focus?: Intent) => Promise<Assessment>;
 }
 
+/** What a plan needs in each reading besides the rules' sources. It acts on that directly, so it is read consistently. */
+interface ExtraReading {
+  sources: readonly Source[];
+  names: readonly SourceName[];
+}
+
 export async function inspecting<Result>(
   flags: LookingFlags,
   choices: Choices,
   use: (inspection: Inspection) => Promise<Result>,
+  extra?: ExtraReading,
 ): Promise<Result> {
   const client = await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env });
   return inSession(flags, async (session) => {
@@ -38,7 +46,7 @@ export async function inspecting<Result>(
     if (client && flags.namespace !== undefined) await requireNamespace(client, flags.namespace, session.stop);
     const origin: Origin = { scopes, context: client?.context, server: client?.server, namespace: flags.namespace };
     const rules = choices.rules.filter(({ scope }) => scopes.includes(scope));
-    if (rules.length === 0)
+    if (rules.length === 0 && !extra)
       throw new InputError(
         `none of the chosen rules looks at the ${scopes.join(' or ')}; check --rule, --skip-rule and --scope`,
       );
@@ -50,10 +58,11 @@ export async function inspecting<Result>(
         flags.namespace ?? (asked.every(({ scope }) => scope === 'cluster') ? focus?.namespace : undefined);
       session.progress(focus ? `Checking ${focus.rule} again` : `Reading the ${scopes.join(' and the ')}`);
       const names = asked.flatMap(({ needs, wants }) => [...needs, ...wants]);
+      const also = focus ? undefined : extra;
       const snapshot = await readSnapshot(
-        sources,
-        names,
-        { ...environment, namespace, consistent: focus !== undefined },
+        also?.sources ?? sources,
+        [...names, ...(also?.names ?? [])],
+        { ...environment, namespace, consistent: (focus ?? also) !== undefined },
         { ...origin, namespace },
       );
       return assess(snapshot, asked, choices.settings, choices.isSelected);

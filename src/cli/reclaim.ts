@@ -1,6 +1,5 @@
 import type { SavedPlan } from '../config/plan-file.ts';
 import type { Execution } from '../executor/execute.ts';
-import type { Mandate } from '../executor/run.ts';
 import { InputError } from '../model/errors.ts';
 import { counted } from '../model/prose.ts';
 import type { Settings } from '../model/settings.ts';
@@ -8,13 +7,11 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { intentOf } from '../plans/plan.ts';
 import { reclaimPlan } from '../plans/reclaim.ts';
 import { nodeOf } from '../report/build.ts';
-import { act, unlessStopped } from './acting.ts';
+import { act, mandateOf, unlessStopped } from './acting.ts';
 import { choose } from './choices.ts';
 import type { ReclaimFlags } from './flags.ts';
 import { inspecting } from './inspection.ts';
 import { publish } from './publish.ts';
-
-const DEFAULT_MAX_ACTIONS = 500;
 
 export async function reclaim(given: ReclaimFlags): Promise<number> {
   if (given.savePlan !== undefined && (given.yes || given.plan !== undefined)) {
@@ -25,12 +22,6 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
   const flags = { ...given, minAge: given.minAge ?? saved?.minAgeMs };
   const choices = await choose(flags);
   const { settings } = choices;
-  const mandate: Mandate = {
-    yes: flags.yes === true,
-    allow: flags.allow ?? [],
-    maxActions: flags.maxActions ?? settings.maxActions ?? DEFAULT_MAX_ACTIONS,
-    actionsPerSecond: settings.actionsPerSecond,
-  };
 
   const reviewed = saved?.intents.filter(
     ({ finding, rule }) => (flags.finding?.includes(finding) ?? true) && (flags.rule?.includes(rule) ?? true),
@@ -38,7 +29,7 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
 
   const acted = await inspecting(flags, choices, async (inspection) => {
     const first = await inspection.observe();
-    const done = await act(reclaimPlan(reviewed), first, mandate, settings, inspection);
+    const done = await act(reclaimPlan(reviewed), first, mandateOf(flags, settings), settings, inspection);
     const unseen = (flags.finding ?? []).filter((id) => !first.findings.some((finding) => finding.id === id));
     done.notes.push(...unseen.map((id) => `There is no finding ${id} here now.`), ...elsewhere(saved, first.snapshot));
     return done;

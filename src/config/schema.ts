@@ -5,11 +5,18 @@ import type { Rule } from '../rules/rule.ts';
 import { AMOUNTS } from './amounts.ts';
 import { closedObject, expected, oneOf } from './fields.ts';
 
-const pattern = string({ error: expected('text (quote a name that looks like a number)') })
-  .regex(/^[^\s/,^$?+|(){}[\]]+$/, { error: expected('one name, with * as its only wildcard') })
-  .optional();
+const ONE_NAME = 'one name, with * as its only wildcard';
+const name = string({ error: expected('text (quote a name that looks like a number)') }).regex(
+  /^[^\s,^$?+|(){}[\]]+$/,
+  { error: expected(ONE_NAME), abort: true },
+);
+const pattern = name.regex(/^[^/]*$/, { error: expected(ONE_NAME) }).optional();
 
-const exclusion = closedObject('field', { kind: pattern, namespace: pattern, name: pattern, node: pattern })
+const exclusion = closedObject('field', { kind: pattern, namespace: pattern, name: name.optional(), node: pattern })
+  .refine((fields) => fields.kind?.toLowerCase() === 'image' || !fields.name?.includes('/'), {
+    error: `expected ${ONE_NAME}; only an Image's has a slash, and a namespace has a field of its own`,
+    path: ['name'],
+  })
   .refine((fields) => Object.keys(fields).length > 0, {
     error: 'an empty exclusion would hide every finding; give a kind, namespace, name or node',
     when: ({ issues }) => issues.length === 0,

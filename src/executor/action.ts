@@ -1,4 +1,5 @@
 import type { Held } from '../model/held.ts';
+import type { Outcome } from '../model/outcome.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Step } from '../model/step.ts';
 import type { ReadContext } from '../sources/source.ts';
@@ -8,13 +9,7 @@ export interface ActionContext extends Pick<ReadContext, 'api' | 'host' | 'signa
   snapshot: Snapshot;
 }
 
-export interface Measurement {
-  freed: Held;
-  /** What is still held, and by whom. */
-  remains?: string;
-  /** How much that is, where it can be told. */
-  left?: Held;
-}
+export type Measurement = { freed: Held } & Pick<Outcome, 'remains' | 'left' | 'reading'>;
 
 /** The world is no longer as the rule saw it. Nothing was changed. */
 export interface Refusal {

@@ -33,7 +33,7 @@ export async function execute(
     // A rehearsal changes nothing, so the first reading serves it throughout.
     const observe = mandate.yes ? workplace.observe : () => Promise.resolve(first);
     if ('steps' in round) await runSteps(round, assessment, run, workplace);
-    else await runRemedies(round.intents, run, { ...workplace, observe });
+    else await runRemedies(round, run, { ...workplace, observe });
 
     if (mandate.yes && outcomes.slice(before).some((outcome) => run.isPermitted(outcome))) {
       const again = workplace.stop.aborted ? undefined : await observe();
@@ -53,15 +53,21 @@ export async function execute(
   return { assessment, outcomes, notes };
 }
 
-async function runRemedies(intents: Intent[], run: Run, { observe, progress }: Workplace): Promise<void> {
+async function runRemedies(
+  { intents, watch }: Extract<Round, { intents: unknown }>,
+  run: Run,
+  { observe, progress }: Workplace,
+): Promise<void> {
   const failed = new Set<string>();
   for (const batch of groupBy(intents, ({ rule, namespace }) => `${rule} ${namespace ?? ''}`).values()) {
     let confirmer: Promise<Confirmer> | undefined;
     const attempt = async (intent: Intent, index: number): Promise<Outcome | undefined> => {
       progress(describeProgress(intent, index, batch.length));
       if (failed.has(intent.finding)) return skipped(intent, 'an earlier step of this finding failed');
-      const outcome = await run.attempt(intent, async () =>
-        (await (confirmer ??= observe(intent).then(confirmerOf)))(intent),
+      const outcome = await run.attempt(
+        intent,
+        async () => (await (confirmer ??= observe(intent).then(confirmerOf)))(intent),
+        watch,
       );
       if (outcome?.outcome === 'failed') failed.add(intent.finding);
       return outcome;
@@ -72,7 +78,7 @@ async function runRemedies(intents: Intent[], run: Run, { observe, progress }: W
 }
 
 async function runSteps(
-  { steps, purpose }: Extract<Round, { steps: unknown }>,
+  { steps, purpose, watch }: Extract<Round, { steps: unknown }>,
   { snapshot }: Assessment,
   run: Run,
   { progress }: Workplace,
@@ -81,8 +87,10 @@ async function runSteps(
     steps,
     (step, index) => {
       progress(describeProgress(step, index, steps.length));
-      return run.attempt(intentOf(step, { finding: purpose, rule: purpose }), () =>
-        Promise.resolve({ step, snapshot }),
+      return run.attempt(
+        intentOf(step, { finding: purpose, rule: purpose }),
+        () => Promise.resolve({ step, snapshot }),
+        watch,
       );
     },
     { concurrency: PARALLEL_STEPS },

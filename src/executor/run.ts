@@ -2,6 +2,7 @@
 import pMap from 'p-map';
 import { messageOf } from '../model/errors.ts';
 import type { Intent, Outcome } from '../model/outcome.ts';
+import type { Signal } from '../model/pressure.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { ActionName, Step } from '../model/step.ts';
 import type { Assessment } from '../rules/assess.ts';
@@ -10,6 +11,7 @@ import { prepare } from './actions/index.ts';
 import { Budget } from './budget.ts';
 import type { Journal } from './journal.ts';
 import { keepGuard } from './keep-guard.ts';
+import { gaugeSignal } from './signal-gauge.ts';
 
 /** What the operator permits. */
 export interface Mandate {
@@ -67,6 +69,7 @@ export class Run {
   async attempt(
     intent: Intent,
     confirm: () => Promise<{ step: Step; snapshot: Snapshot } | Refusal>,
+    watch?: Signal,
   ): Promise<Outcome | undefined> {
     const { stop } = this.#workplace;
     if (!this.isPermitted(intent)) return skipped(intent, `disruptive: needs --allow ${intent.action}`);
@@ -84,17 +87,20 @@ export class Run {
     if (kept !== undefined) return refuse(kept);
     if (this.isRehearsal) return { ...intent, outcome: 'planned' };
 
-    let prepared;
+    let prepared, gauge;
     try {
-      prepared = await prepare(confirmed.step, { ...this.#workplace, snapshot: confirmed.snapshot });
+      const context = { ...this.#workplace, snapshot: confirmed.snapshot };
+      gauge = watch && (await gaugeSignal(watch, intent.action, context));
+      prepared = await prepare(confirmed.step, context);
     } catch (error) {
       return failed(intent, messageOf(error));
     }
     if ('refused' in prepared) return refuse(prepared.refused);
 
     await this.#workplace.journal.write({ event: 'before', intent, record: prepared.record });
-    const outcome = await this.#perform(intent, prepared.perform);
+    const outcome = await this.#perform(intent, prepared.perform, gauge);
     await this.#workplace.journal.write({ event: 'after', outcome });
+    if (watch) await this.measure();
     return outcome;
   }
 
@@ -116,13 +122,17 @@ export class Run {
     );
   }
 
-  async #perform(intent: Intent, perform: () => Promise<Performed | Refusal>): Promise<Outcome> {
+  async #perform(
+    intent: Intent,
+    perform: () => Promise<Performed | Refusal>,
+    gauge = (performed: Performed) => performed,
+  ): Promise<Outcome> {
     const { signal, stop } = this.#workplace;
     try {
       const result = await perform();
       if ('refused' in result) return skipped(intent, result.refused);
       const outcome: Outcome = { ...intent, outcome: 'done' };
-      this.#unmeasured.set(outcome, result);
+      this.#unmeasured.set(outcome, gauge(result));
       return outcome;
     } catch (error) {
       return failed(

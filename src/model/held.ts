@@ -11,6 +11,8 @@ export const RESOURCES = [
   'containers',
   'sandboxes',
   'units',
+  'images',
+  'pids',
 ] as const;
 
 export type Resource = (typeof RESOURCES)[number];

@@ -28,6 +28,11 @@ export interface NodePod extends Meta {
   staticUid?: string;
   /** The last time that a container of it ended or a condition changed. */
   endedAt: number;
+  images?: string[];
+  priority?: number;
+  requests?: { memoryBytes: number; diskBytes: number };
+  /** An emptyDir that it mounts with Bidirectional propagation. */
+  propagatingVolume?: string;
 }
 
 /** The API's view of this node, which was checked to be this machine. */
@@ -45,6 +50,7 @@ export interface StaticManifest {
   changedAt: number;
   /** Unset when the file could not be understood. */
   pod?: { namespace: string; name: string; uid?: string };
+  images?: string[];
 }
 
 export interface RuntimeState {

@@ -1,4 +1,5 @@
 import type { Held } from './held.ts';
+import type { Signal } from './pressure.ts';
 import type { ActionName } from './step.ts';
 
 /** A step as it was reviewed. It is only a name: what runs is what the rule proposes when it is asked again. */
@@ -24,4 +25,6 @@ export interface Outcome extends Intent {
   remains?: string;
   /** How much that is, where it can be told. */
   left?: Held;
+  /** What is available of the signal that the step was to relieve. */
+  reading?: { signal: Signal; before: number; after: number };
 }

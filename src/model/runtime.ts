@@ -16,6 +16,8 @@ export interface RuntimeContainer {
   name: string;
   /** One that is `unknown` may be running. */
   state: 'created' | 'running' | 'exited' | 'unknown';
+  /** Its image, by id or by digest. */
+  images?: string[];
   /** Its pod's termination grace period. */
   graceMs?: number;
   createdAt: number;

@@ -1,8 +1,11 @@
 import type { ClusterParts } from './cluster.ts';
+import type { DeletedFileParts } from './deleted-files.ts';
+import type { ImageParts } from './image.ts';
 import type { MountCopyParts } from './mount-copies.ts';
 import type { MountHealthParts } from './mount-health.ts';
 import type { NodeParts } from './node.ts';
 import type { OrphanParts } from './orphans.ts';
+import type { PressureParts } from './pressure-parts.ts';
 import type { SystemdParts } from './systemd.ts';
 import type { TeardownParts } from './teardown.ts';
 
@@ -12,6 +15,9 @@ export type Parts = ClusterParts &
   OrphanParts &
   MountCopyParts &
   SystemdParts &
+  PressureParts &
+  ImageParts &
+  DeletedFileParts &
   TeardownParts;
 export type SourceName = keyof Parts;
 export type Scope = 'cluster' | 'node';

@@ -14,11 +14,26 @@ export interface SuspendCronJobStep extends StepBase {
   template: string;
 }
 
-export interface EvictPodStep extends StepBase {
-  action: 'evict-pod';
-  pod: ObjectRef;
-  /** What its memory volumes must hold to be the cause, when its status alone does not show that they are. */
-  fullBytes: number;
+export type EvictPodStep = StepBase & { action: 'evict-pod'; pod: ObjectRef } & (
+    | {
+        /** For an OOM loop: what its memory volumes must hold to be the cause, when its status does not show that they are. */
+        fullBytes: number;
+      }
+    | {
+        /** For pressure: the node that it is to relieve. */
+        node: string;
+      }
+  );
+
+/** Its identity is the container's id. */
+export interface RemoveContainerStep extends StepBase {
+  action: 'remove-container';
+  podUid: string;
+}
+
+/** Its identity is the image's id. */
+export interface RemoveImageStep extends StepBase {
+  action: 'remove-image';
 }
 
 /** A pod's volume as the rule saw it. */
@@ -83,6 +98,8 @@ export type Step =
   | RemovePodDirStep
   | DaemonReloadStep
   | ResetFailedStep
+  | RemoveContainerStep
+  | RemoveImageStep
   | TeardownStep;
 
 export type ActionName = Step['action'];
@@ -100,4 +117,6 @@ export const ACTION_NAMES = [
   'remove-pod-dir',
   'daemon-reload',
   'reset-failed',
+  'remove-container',
+  'remove-image',
 ] as const satisfies readonly ActionName[];

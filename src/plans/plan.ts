@@ -1,12 +1,18 @@
 import type { Intent, Outcome } from '../model/outcome.ts';
+import type { Signal } from '../model/pressure.ts';
 import type { Step } from '../model/step.ts';
 import type { Assessment } from '../rules/assess.ts';
 
-export type Round =
+export type Round = {
+  /** Read this signal before and after each step. */
+  watch?: Signal;
+} &
   /** Remedies, by name. They run in order, and only if their rule proposes them again. */
-  | { intents: Intent[] }
-  /** The plan's own steps, from the latest reading. None depends on another, so they run side by side. */
-  | { steps: Step[]; purpose: string };
+  (
+    | { intents: Intent[] }
+    /** The plan's own steps, from the latest reading. None depends on another, so they run side by side. */
+    | { steps: Step[]; purpose: string }
+  );
 
 /** What to do next, given the latest reading and all that was tried. Undefined means done. */
 export type Plan = (assessment: Assessment, outcomes: readonly Outcome[]) => Round | undefined;

@@ -95,16 +95,7 @@ function reportRemedy({ id, remedy }: Finding, flags: string[]): ReportedRemedy 
   };
 }
 
-function reportAction({
-  finding,
-  action,
-  target,
-  risk,
-  detail,
-  outcome,
-  reason,
-  freed,
-  remains,
-}: Outcome): ReportedAction {
-  return { finding, action, target, risk, detail, outcome, reason, freed, remains };
+function reportAction(done: Outcome): ReportedAction {
+  const { finding, action, target, risk, detail, outcome, reason, freed, remains, reading } = done;
+  return { finding, action, target, risk, detail, outcome, reason, freed, remains, reading };
 }

@@ -1,6 +1,7 @@
 import { array, enum as enumOf, int, iso, literal, number, object, string, type ZodType } from 'zod';
 import { RISKS, SEVERITIES, type Limit, type Subject } from '../model/finding.ts';
 import { RESOURCES, type Held } from '../model/held.ts';
+import { SIGNALS } from '../model/pressure.ts';
 import type {
   Coverage,
   Report,
@@ -85,6 +86,9 @@ const action = object({
   reason: string().optional().describe('Why it was skipped or failed.'),
   freed: held.optional(),
   remains: string().optional().describe('What the second reading found still held, and by whom.'),
+  reading: object({ signal: enumOf(SIGNALS), before: number(), after: number() })
+    .optional()
+    .describe('What was available of the signal that the step was to relieve.'),
 } satisfies Shape<OpenAction>);
 
 const ruleCoverage = object({

@@ -45,14 +45,10 @@ export function assess(
     });
 
   const selected = withoutEchoes(results).filter(isSelected).sort(bySeverity);
-  const isExcluded = (finding: Finding): boolean =>
-    [...settings.exclude, ...(settings.rules[finding.rule]?.exclude ?? [])].some((exclusion) =>
-      matches(exclusion, finding),
-    );
   return {
     snapshot,
-    findings: selected.filter((finding) => !isExcluded(finding)),
-    excluded: selected.filter(isExcluded),
+    findings: selected.filter((finding) => !isExcluded(settings, finding)),
+    excluded: selected.filter((finding) => isExcluded(settings, finding)),
     limits: results.flatMap(({ limits = [] }) => limits),
     spared: results.flatMap(({ spared = [] }) => spared),
     rules: coverage,
@@ -90,7 +86,13 @@ function bySeverity(a: Finding, b: Finding): number {
   return SEVERITIES.indexOf(b.severity) - SEVERITIES.indexOf(a.severity) || (label(a) < label(b) ? -1 : 1);
 }
 
-function matches(exclusion: Exclusion, { subject, node }: Finding): boolean {
+type Excludable = Pick<Finding, 'rule' | 'subject' | 'node'>;
+
+export function isExcluded({ exclude, rules }: Settings, finding: Excludable): boolean {
+  return [...exclude, ...(rules[finding.rule]?.exclude ?? [])].some((exclusion) => matches(exclusion, finding));
+}
+
+function matches(exclusion: Exclusion, { subject, node }: Excludable): boolean {
   const values = { kind: subject.kind, namespace: subject.namespace, name: subject.name, node };
   return (['kind', 'namespace', 'name', 'node'] as const).every((field) => {
     const [pattern, value] = [exclusion[field], values[field]];

@@ -1,8 +1,10 @@
 import { cronjobPileup } from './cronjob-pileup.ts';
 import { deadSystemdUnits } from './dead-systemd-units.ts';
+import { deletedOpenFiles } from './deleted-open-files.ts';
 import { failedSystemdUnits } from './failed-systemd-units.ts';
 import { memoryVolumeOomLoop } from './memory-volume-oom-loop.ts';
 import { multiplyingMounts } from './multiplying-mounts.ts';
+import { nodePressure } from './node-pressure.ts';
 import { orphanedPodDir } from './orphaned-pod-dir.ts';
 import { orphanedStagingMount } from './orphaned-staging-mount.ts';
 import { pinnedMount } from './pinned-mount.ts';
@@ -23,4 +25,6 @@ export const rules: readonly Rule[] = [
   multiplyingMounts,
   deadSystemdUnits,
   failedSystemdUnits,
+  nodePressure,
+  deletedOpenFiles,
 ];

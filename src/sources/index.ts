@@ -1,5 +1,7 @@
 import { clusterSources } from './cluster/index.ts';
 import { csiDrivers } from './node/csi-drivers.ts';
+import { deletedFiles } from './node/deleted-files.ts';
+import { images } from './node/images.ts';
 import { kubelet } from './node/kubelet.ts';
 import { leftoverMounts } from './node/leftover-mounts.ts';
 import { mountGrowth } from './node/mount-growth.ts';
@@ -10,6 +12,9 @@ import { nodePods } from './node/node-pods.ts';
 import { orphanFolders } from './node/orphan-folders.ts';
 import { pinnedMounts } from './node/pinned-mounts.ts';
 import { podFolders } from './node/pod-folders.ts';
+import { evictionThresholds } from './node/pressure/eviction-thresholds.ts';
+import { signals } from './node/pressure/signals.ts';
+import { usage } from './node/pressure/usage.ts';
 import { runtime } from './node/runtime.ts';
 import { stagingMounts } from './node/staging-mounts.ts';
 import { staticPods } from './node/static-pods.ts';
@@ -43,4 +48,9 @@ export const sources: readonly Source[] = [
   reloadHazards,
   lastReload,
   podStarts,
+  signals,
+  evictionThresholds,
+  usage,
+  images,
+  deletedFiles,
 ];

@@ -12,6 +12,8 @@ import { detachMount } from './detach-mount.ts';
 import { emptyAndDetach } from './empty-and-detach.ts';
 import { evictPod } from './evict-pod.ts';
 import { forceUnmount } from './force-unmount.ts';
+import { removeContainer } from './remove-container.ts';
+import { removeImage } from './remove-image.ts';
 import { removePodDir } from './remove-pod-dir.ts';
 import { resetFailed } from './reset-failed.ts';
 import { suspendCronJob } from './suspend-cronjob.ts';
@@ -30,6 +32,8 @@ const actions: { [Name in ActionName]: Action<Step & { action: Name }> } = {
   'unmount-staging': unmountStaging,
   'daemon-reload': daemonReload,
   'reset-failed': resetFailed,
+  'remove-container': removeContainer,
+  'remove-image': removeImage,
   'stop-service': stopService,
   'stop-scope': withKubeletStopped(stopService),
   'stop-container': withKubeletStopped(stopContainer),

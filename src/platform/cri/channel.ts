@@ -1,11 +1,13 @@
-import type { Client, ServiceError } from '@grpc/grpc-js';
+import type { Client, Metadata, ServiceError } from '@grpc/grpc-js';
 import { resolve } from 'node:path';
 import type { INamespace, Root } from 'protobufjs';
 import { InputError, messageOf } from '../../model/errors.ts';
 
 /** One unary call of `runtime.v1`. Its messages are `<name>Request` and `<name>Response`, as all of CRI's are. */
 export interface Method {
-  service: 'RuntimeService' | 'ImageService';
+  /** One of CRI's, or with its package one of the runtime's own. */
+  service: 'RuntimeService' | 'ImageService' | `${string}.${string}`;
+  headers?: Record<string, string>;
   name: string;
   /** Those two and what they hold, with only the fields in use: the decoder skips the rest. */
   messages: NonNullable<INamespace['nested']>;
@@ -49,8 +51,9 @@ export async function openChannel(endpoint: string, usualDeadlineMs: number): Pr
       signal.throwIfAborted();
       const root = roots.get(method) ?? protobuf.Root.fromJSON({ nested: method.messages });
       roots.set(method, root);
+      const metadata = grpc.Metadata.fromHttp2Headers(method.headers ?? {});
       try {
-        return await callUnary({ client, root, method, deadlineMs }, request, signal);
+        return await callUnary({ client, root, method, metadata, deadlineMs }, request, signal);
       } catch (error) {
         signal.throwIfAborted();
         const cause = causeOf(error as ServiceError, deadlineMs);
@@ -72,8 +75,16 @@ function socketPathOf(endpoint: string): string {
   return resolve(path);
 }
 
+interface Call {
+  client: Client;
+  root: Root;
+  method: Method;
+  metadata: Metadata;
+  deadlineMs: number;
+}
+
 function callUnary(
-  { client, root, method, deadlineMs }: { client: Client; root: Root; method: Method; deadlineMs: number },
+  { client, root, method, metadata, deadlineMs }: Call,
   request: object,
   signal: AbortSignal,
 ): Promise<unknown> {
@@ -81,10 +92,11 @@ function callUnary(
   const responseType = root.lookupType(`${method.name}Response`);
   return new Promise((fulfil, reject) => {
     const call = client.makeUnaryRequest(
-      `/runtime.v1.${method.service}/${method.name}`,
+      `/${method.service.includes('.') ? '' : 'runtime.v1.'}${method.service}/${method.name}`,
       (message: object) => Buffer.from(requestType.encode(message).finish()),
       (bytes) => responseType.toObject(responseType.decode(bytes), { defaults: true, longs: String }),
       request,
+      metadata,
       { deadline: Date.now() + deadlineMs },
       (error, response) => {
         signal.removeEventListener('abort', cancel);

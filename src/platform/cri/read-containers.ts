@@ -14,10 +14,12 @@ const LIST_CONTAINERS: Method = {
         id: { id: 1, type: 'string' },
         podSandboxId: { id: 2, type: 'string' },
         metadata: { id: 3, type: 'ContainerMetadata' },
+        imageRef: { id: 5, type: 'string' },
         state: { id: 6, type: 'int32' },
         createdAt: { id: 7, type: 'int64' },
         labels: stringMap(8),
         annotations: stringMap(9),
+        imageId: { id: 10, type: 'string' },
       },
     },
     ContainerMetadata: { fields: { name: { id: 1, type: 'string' } } },
@@ -28,6 +30,8 @@ interface Container {
   id: string;
   podSandboxId: string;
   metadata: { name: string } | null;
+  imageRef: string;
+  imageId: string;
   state: number;
   createdAt: string;
   labels: Record<string, string>;
@@ -42,13 +46,16 @@ export async function listContainers(
   signal?: AbortSignal,
 ): Promise<RuntimeContainer[]> {
   const answer = (await channel.call(LIST_CONTAINERS, listRequest(filter), signal)) as { containers: Container[] };
-  return answer.containers.map(({ id, podSandboxId, metadata, state, createdAt, labels, annotations }) => ({
-    id,
-    sandboxId: podSandboxId,
-    podUid: labels[POD_UID_LABEL] ?? '',
-    name: metadata?.name ?? '',
-    state: STATES[state] ?? 'unknown',
-    graceMs: Number(annotations['io.kubernetes.pod.terminationGracePeriod']) * 1000 || undefined,
-    createdAt: millisecondsOf(createdAt),
-  }));
+  return answer.containers.map(
+    ({ id, podSandboxId, metadata, state, createdAt, labels, annotations, imageRef, imageId }) => ({
+      id,
+      sandboxId: podSandboxId,
+      podUid: labels[POD_UID_LABEL] ?? '',
+      name: metadata?.name ?? '',
+      state: STATES[state] ?? 'unknown',
+      images: [imageRef, imageId].filter((name) => name !== ''),
+      graceMs: Number(annotations['io.kubernetes.pod.terminationGracePeriod']) * 1000 || undefined,
+      createdAt: millisecondsOf(createdAt),
+    }),
+  );
 }

@@ -14,6 +14,7 @@ function method(name: string, fields: Record<string, { id: number; type: string 
 
 const ID = { id: { id: 1, type: 'string' } };
 const STOP_CONTAINER = method('StopContainer', { ...ID, timeout: { id: 2, type: 'int64' } });
+const REMOVE_CONTAINER = method('RemoveContainer', ID);
 const STOP_SANDBOX = method('StopPodSandbox', ID);
 const REMOVE_SANDBOX = method('RemovePodSandbox', ID);
 
@@ -26,4 +27,9 @@ export async function stopContainer(channel: Channel, id: string, graceMs: numbe
 export async function removeSandbox(channel: Channel, id: string, signal: AbortSignal): Promise<void> {
   await channel.call(STOP_SANDBOX, { id }, signal, SANDBOX_DEADLINE_MS);
   await channel.call(REMOVE_SANDBOX, { id }, signal, SANDBOX_DEADLINE_MS);
+}
+
+/** It would kill one that runs. */
+export async function removeContainer(channel: Channel, id: string, signal: AbortSignal): Promise<void> {
+  await channel.call(REMOVE_CONTAINER, { id }, signal);
 }

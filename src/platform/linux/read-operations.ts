@@ -1,3 +1,4 @@
+import { deletedFileOperations } from './deleted-files.ts';
 import { isNfsAlive, stillHolding, unsentNfsBytes } from './detached.ts';
 import { fileStatus, filesystemSpace, listFolder, readText, resolveLinks, usedBytes } from './files.ts';
 import { watchFilesystem } from './filesystem-watch.ts';
@@ -8,6 +9,7 @@ import { mountHealthOperations } from './mount-health.ts';
 import { findPodProcesses } from './pod-processes.ts';
 import { findPrograms } from './processes.ts';
 import { surveyKubeletTree } from './tree-walk.ts';
+import { usageOperations } from './usage.ts';
 
 /** What a worker can be asked that changes nothing. A first argument that is a path is the one that may block. */
 export const readOperations = {
@@ -27,6 +29,8 @@ export const readOperations = {
   unsentNfsBytes,
   usedBytes,
   watchFilesystem,
+  ...deletedFileOperations,
   ...mountCopyOperations,
   ...mountHealthOperations,
+  ...usageOperations,
 };

@@ -2,6 +2,7 @@ import { groupBy } from '../../model/collections.ts';
 import { sumHeld } from '../../model/held.ts';
 import { formatCount } from '../../model/prose.ts';
 import type { Report, ReportedAction } from '../../model/report.ts';
+import { formatAmount } from '../../model/threshold.ts';
 import { describeHeld } from './amounts.ts';
 import type { Layout, Style } from './layout.ts';
 
@@ -76,12 +77,18 @@ function hiddenLines(hidden: ReportedAction[], likeness: string, layout: Layout)
 }
 
 function oneAction(step: ReportedAction, layout: Layout): string[] {
-  const { outcome, action, target, risk, detail, reason, freed, remains } = step;
+  const { outcome, action, target, risk, detail, reason, freed, remains, reading } = step;
   const remarks = [risk === 'safe' ? undefined : risk, detail].filter((remark) => remark !== undefined);
   const title = `${action} ${target}${remarks.length > 0 ? `  (${remarks.join('; ')})` : ''}`;
   return [
     ...layout.field(outcome, title, OUTCOME_STYLES[outcome]),
     ...(reason === undefined ? [] : layout.field('', `reason: ${reason}`)),
+    ...(reading
+      ? layout.field(
+          '',
+          `${reading.signal}: ${formatAmount(reading.signal, reading.before)} -> ${formatAmount(reading.signal, reading.after)}`,
+        )
+      : []),
     ...(freed === undefined ? [] : layout.field('', `freed ${describeHeld(freed)}`)),
     ...(remains === undefined ? [] : layout.field('', `remains: ${remains}`)),
   ];

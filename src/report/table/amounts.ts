@@ -14,6 +14,8 @@ const WORDING: Record<Resource, (amount: number) => string> = {
   mounts: (count) => counted(count, 'mount'),
   containers: (count) => counted(count, 'container'),
   units: (count) => counted(count, 'systemd unit'),
+  images: (count) => counted(count, 'image'),
+  pids: (count) => counted(count, 'PID'),
   sandboxes: (count) => counted(count, 'sandbox', 'sandboxes'),
 };
 

@@ -2,7 +2,7 @@ import type { Container, Ending, Explanation, Pod, Resources } from '../../model
 import { parseQuantity } from '../../model/quantity.ts';
 import { timeOf, trimMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
 
-type Amounts = Partial<Record<'cpu' | 'memory', string>>;
+type Amounts = Partial<Record<'cpu' | 'memory' | 'ephemeral-storage', string>>;
 type Requirements = Partial<Record<'requests' | 'limits', Amounts>>;
 
 interface ApiContainer {
@@ -32,9 +32,11 @@ export interface ApiPod extends ApiObject {
     nodeName?: string;
     initContainers?: ApiContainer[];
     containers: ApiContainer[];
+    ephemeralContainers?: ApiContainer[];
+    priority?: number;
     resources?: Requirements;
     overhead?: Amounts;
-    volumes?: { name: string; emptyDir?: { medium?: string; sizeLimit?: string } }[];
+    volumes?: { name: string; emptyDir?: { medium?: string; sizeLimit?: string }; image?: { reference?: string } }[];
   };
   status?: {
     phase?: string;
@@ -127,18 +129,22 @@ function amountOf(quantity: string | undefined): number {
   return quantity === undefined ? 0 : (parseQuantity(quantity) ?? 0);
 }
 
-/** As the scheduler counts: sidecars add to everything after them, and other init containers run alone. */
 function totalOf(spec: ApiPod['spec'], side: keyof Requirements): Resources {
-  const total = (resource: keyof Amounts): number => {
-    const of = ({ resources }: { resources?: Requirements }): number => amountOf(resources?.[side]?.[resource]);
-    let sidecars = 0;
-    let peak = 0;
-    for (const container of spec.initContainers ?? []) {
-      peak = Math.max(peak, sidecars + of(container));
-      if (container.restartPolicy === 'Always') sidecars += of(container);
-    }
-    const together = spec.containers.reduce((sum, container) => sum + of(container), sidecars);
-    return (of(spec) || Math.max(peak, together)) + amountOf(spec.overhead?.[resource]);
+  return {
+    cpuMillicores: Math.round(podTotal(spec, side, 'cpu') * 1000),
+    memoryBytes: Math.round(podTotal(spec, side, 'memory')),
   };
-  return { cpuMillicores: Math.round(total('cpu') * 1000), memoryBytes: Math.round(total('memory')) };
+}
+
+/** As the scheduler counts: sidecars add to everything after them, and other init containers run alone. */
+export function podTotal(spec: ApiPod['spec'], side: keyof Requirements, resource: keyof Amounts): number {
+  const of = ({ resources }: { resources?: Requirements }): number => amountOf(resources?.[side]?.[resource]);
+  let sidecars = 0;
+  let peak = 0;
+  for (const container of spec.initContainers ?? []) {
+    peak = Math.max(peak, sidecars + of(container));
+    if (container.restartPolicy === 'Always') sidecars += of(container);
+  }
+  const together = spec.containers.reduce((sum, container) => sum + of(container), sidecars);
+  return (of(spec) || Math.max(peak, together)) + amountOf(spec.overhead?.[resource]);
 }

@@ -1,23 +1,11 @@
 import type { NodePod } from '../../model/node.ts';
 import { podUidOf } from '../../model/pod-mount.ts';
-import { timeOf, trimMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
+import { timeOf, trimMetadata } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
+import { podTotal, trimPod, type ApiPod } from '../cluster/trim-pod.ts';
 import { defineSource } from '../source.ts';
 import { findOwnNode } from './node-identity.ts';
 import { RESOURCE_SOURCES } from './resources.ts';
-
-interface ApiContainerStatus {
-  state?: { terminated?: { finishedAt?: string | null } };
-}
-
-interface ApiPod extends ApiObject {
-  status?: {
-    phase?: string;
-    conditions?: { lastTransitionTime?: string | null }[];
-    containerStatuses?: ApiContainerStatus[];
-    initContainerStatuses?: ApiContainerStatus[];
-  };
-}
 
 export const nodePods = defineSource({
   name: 'node-pods',
@@ -31,7 +19,7 @@ export const nodePods = defineSource({
       api().list(
         resourcePath('v1', 'pods', namespace),
         { fieldSelector: `spec.nodeName=${node}`, consistent, signal },
-        trimPod,
+        trimNodePod,
       );
 
     let pods = await list(context.consistent);
@@ -58,7 +46,8 @@ function uidsOf(pods: NodePod[]): Set<string> {
   return new Set(pods.map((pod) => pod.staticUid ?? pod.uid));
 }
 
-function trimPod({ metadata, status = {} }: ApiPod): NodePod {
+export function trimNodePod(body: ApiPod): NodePod {
+  const { metadata, spec, status = {} } = body;
   const meta = trimMetadata(metadata);
   const containers = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
   const times = [
@@ -70,5 +59,17 @@ function trimPod({ metadata, status = {} }: ApiPod): NodePod {
     phase: status.phase ?? 'Pending',
     staticUid: metadata.annotations?.['kubernetes.io/config.mirror'],
     endedAt: Math.max(meta.createdAt, ...times.map((time) => timeOf(time) ?? 0)),
+    images: [
+      ...[spec.initContainers, spec.containers, spec.ephemeralContainers].flatMap((list = []) =>
+        list.flatMap(({ image }) => image ?? []),
+      ),
+      ...(spec.volumes ?? []).flatMap(({ image }) => image?.reference ?? []),
+    ],
+    priority: spec.priority,
+    requests: {
+      memoryBytes: podTotal(spec, 'requests', 'memory'),
+      diskBytes: podTotal(spec, 'requests', 'ephemeral-storage'),
+    },
+    propagatingVolume: trimPod(body).propagatingVolume,
   };
 }

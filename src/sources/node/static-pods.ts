@@ -1,4 +1,4 @@
-import { parseAllDocuments } from 'yaml';
+import { isScalar, parseAllDocuments, visit } from 'yaml';
 import type { Kubelet, StaticManifest } from '../../model/node.ts';
 import type { Reader } from '../../platform/host.ts';
 import { defineSource } from '../source.ts';
@@ -20,19 +20,29 @@ export async function readStaticPods(read: Reader, { staticPodPath }: Kubelet): 
   for (const file of files ?? [staticPodPath]) {
     const status = await read('fileStatus', file, 'follow');
     if (status?.kind !== 'file') continue;
-    manifests.push({ file, changedAt: status.changedAt, pod: podIn((await read('readText', file)) ?? '') });
+    manifests.push({ file, changedAt: status.changedAt, ...readManifest((await read('readText', file)) ?? '') });
   }
   return manifests;
 }
 
-function podIn(text: string): StaticManifest['pod'] {
+function readManifest(text: string): Pick<StaticManifest, 'pod' | 'images'> {
   // The failsafe schema reads every value as text, as a UID made of digits must be.
   const [document] = parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false });
-  if (!document || document.errors.length > 0) return undefined;
+  if (!document || document.errors.length > 0) return {};
   const field = (name: string): string | undefined => {
     const value = document.getIn(['metadata', name]);
     return typeof value === 'string' && value !== '' ? value : undefined;
   };
   const name = field('name');
-  return name === undefined ? undefined : { name, namespace: field('namespace') ?? 'default', uid: field('uid') };
+  const images: string[] = [];
+  visit(document, {
+    Pair(_, { key, value }) {
+      if (isScalar(key) && isScalar(value) && (key.value === 'image' || key.value === 'reference'))
+        images.push(String(value.value));
+    },
+  });
+  return {
+    images,
+    pod: name === undefined ? undefined : { name, namespace: field('namespace') ?? 'default', uid: field('uid') },
+  };
 }

@@ -1,0 +1,118 @@
+import { InputError } from '../model/errors.ts';
+import type { Outcome } from '../model/outcome.ts';
+import { amountOf, type Target } from '../model/pressure.ts';
+import type { Settings } from '../model/settings.ts';
+import { kubectlCommand } from '../model/shell.ts';
+import type { Parts, Snapshot } from '../model/snapshot.ts';
+import { DEFAULT_MARGIN_PERCENT, defaultTargets, formatTarget, parseTarget } from '../model/threshold.ts';
+import { relievePlan, RELIEVING_RULES, whyNoEviction } from '../plans/relieve.ts';
+import { shortfallRule } from '../plans/relieve/shortfall.ts';
+import { EXIT } from '../report/exit-status.ts';
+import { assess } from '../rules/assess.ts';
+import { sources } from '../sources/index.ts';
+import { readUsage } from '../sources/node/pressure/usage.ts';
+import { defineSource, type Source } from '../sources/source.ts';
+import { act, mandateOf, unlessStopped } from './acting.ts';
+import { choose } from './choices.ts';
+import type { RelieveFlags } from './flags.ts';
+import { inspecting } from './inspection.ts';
+import { publish } from './publish.ts';
+
+type TargetsIn = (snapshot: Pick<Snapshot, 'parts'>) => Target[];
+
+export async function relieve(given: RelieveFlags): Promise<number> {
+  const flags = { ...given, scope: 'node' as const };
+  const asked = flags.target?.map(parseTarget);
+  const choices = await choose(flags);
+  const { settings } = choices;
+  const targetsIn: TargetsIn = ({ parts: { signals = [], 'eviction-thresholds': thresholds } }) =>
+    asked ?? (thresholds ? defaultTargets(thresholds, signals, DEFAULT_MARGIN_PERCENT) : []);
+  const rules = choices.rules.filter(({ id }) => id in RELIEVING_RULES);
+  const extra = {
+    sources: sources.map((source) => (source.name === 'usage' ? usageFor(targetsIn) : source)),
+    names: ['signals', 'eviction-thresholds', 'usage', 'images', 'deleted-files', 'leftover-mounts'] as const,
+  };
+
+  const acted = await inspecting(
+    flags,
+    { ...choices, rules },
+    async (inspection) => {
+      const first = await inspection.observe();
+      requireReadings(asked ?? [], first.snapshot);
+      return act(relievePlan(targetsIn, settings), first, mandateOf(flags, settings), settings, inspection);
+    },
+    extra,
+  );
+
+  const { snapshot } = acted.assessment;
+  const shortfall = assess(
+    snapshot,
+    [shortfallRule(targetsIn(snapshot), asked === undefined)],
+    withoutExclusions(settings),
+  );
+  const notes = [
+    ...acted.notes,
+    ...(shortfall.findings.length > 0 ? whyShort(acted.outcomes, snapshot) : []),
+    ...cordonNote(acted.outcomes, snapshot),
+  ];
+  const status = await publish(shortfall, { command: 'relieve', ...acted, notes }, flags, {
+    ...settings,
+    failOn: 'warning',
+  });
+  // A step that failed on the way to a target that was met is in the report, and is no miss.
+  return unlessStopped(status === EXIT.found && shortfall.findings.length === 0 ? EXIT.clean : status, acted);
+}
+
+/** The config can put things out of reach, but cannot make a missed target a met one. */
+function withoutExclusions(settings: Settings): Settings {
+  return { ...settings, exclude: [], rules: {} };
+}
+
+/** In place of the usual source, which knows only the kubelet's thresholds. */
+function usageFor(targetsIn: TargetsIn): Source {
+  return defineSource({
+    name: 'usage',
+    needs: ['kubelet', 'mounts', 'signals'],
+    after: ['runtime', 'eviction-thresholds'],
+    read(context, parts): Promise<Parts['usage']> {
+      const targets = targetsIn({ parts });
+      const starved = parts.signals.filter((reading) =>
+        targets.some(
+          ({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading),
+        ),
+      );
+      return starved.length === 0 ? Promise.resolve({ pods: [] }) : readUsage(context, parts, starved);
+    },
+  });
+}
+
+function requireReadings(targets: Target[], { parts: { signals } }: Snapshot): void {
+  // A filesystem may have no limit on inodes, which meets any target. Every one has a size.
+  const unread = targets.find(
+    ({ signal }) => signals && !signals.some((reading) => reading.signal === signal.replace('inodesFree', 'available')),
+  );
+  if (unread) throw new InputError(`${unread.signal} cannot be read here; check that the container runtime answers`);
+  const impossible = targets.find(({ signal, amount }) =>
+    signals?.some((reading) => reading.signal === signal && amountOf(amount, reading) > reading.capacity),
+  );
+  if (impossible) throw new InputError(`--target ${formatTarget(impossible)} asks for more than this node has in all`);
+}
+
+function whyShort(outcomes: Outcome[], { parts }: Snapshot): string[] {
+  if (outcomes.some(({ outcome }) => outcome === 'planned'))
+    return ['The plan goes by estimates. With --yes each step is measured, and the run stops at the target.'];
+  if (!parts['node-pods']) return ["This node's pods could not be read, so no container, image or pod was touched."];
+  const held = whyNoEviction(outcomes);
+  if (held !== undefined) return [`No further pod was evicted: ${held}.`];
+  return ['The target is out of reach: nothing more that bilge may remove or evict would meet it.'];
+}
+
+function cordonNote(outcomes: Outcome[], { parts, origin }: Snapshot): string[] {
+  const node = parts['node-pods']?.node;
+  const isCordoned = outcomes.some(
+    ({ action, outcome, detail }) => action === 'evict-pod' && outcome === 'done' && detail?.includes('cordoned'),
+  );
+  return node !== undefined && isCordoned
+    ? [`${node} stays cordoned. Once the pods run elsewhere: \`${kubectlCommand(origin.context, 'uncordon', node)}\``]
+    : [];
+}

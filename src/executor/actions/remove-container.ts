@@ -1,0 +1,26 @@
+import { ownershipIn } from '../../model/ownership.ts';
+import type { RemoveContainerStep } from '../../model/step.ts';
+import * as cri from '../../platform/cri/write-pods.ts';
+import type { Action } from '../action.ts';
+import { readPartsAgain } from './read-again.ts';
+
+export const removeContainer: Action<RemoveContainerStep> = async ({ identity, podUid }, context) => {
+  const owners = await readPartsAgain(['kubelet', 'node-pods', 'static-pods', 'runtime'], context);
+  const container = owners.runtime.containers.find(({ id }) => id === identity);
+  if (!container) return { refused: 'it is no longer there' };
+  if (container.state !== 'exited') return { refused: `it is ${container.state}` };
+  if (ownershipIn(owners)(podUid).state !== 'gone') return { refused: 'its pod exists, or may' };
+  const runtime = await context.host.runtime(owners.kubelet.runtimeEndpoint ?? '');
+  return {
+    record: container,
+    async perform() {
+      await cri.removeContainer(runtime.channel, identity, context.signal);
+      return {
+        async measure() {
+          const isListed = (await runtime.listContainers({ podUid }, context.signal)).some(({ id }) => id === identity);
+          return isListed ? { freed: {}, remains: 'the runtime still lists it' } : { freed: { containers: 1 } };
+        },
+      };
+    },
+  };
+};

@@ -1,0 +1,54 @@
+export const SIGNALS = [
+  'memory.available',
+  'nodefs.available',
+  'nodefs.inodesFree',
+  'imagefs.available',
+  'imagefs.inodesFree',
+  'containerfs.available',
+  'containerfs.inodesFree',
+  'pid.available',
+] as const;
+
+export type Signal = (typeof SIGNALS)[number];
+
+/** What a signal measures, by its name in `Held`. */
+export type Scarce = 'memoryBytes' | 'diskBytes' | 'inodes' | 'pids';
+
+/** One signal, as the kubelet computes it. A signal with no limit, such as btrfs's inodes, has no reading. */
+export interface Reading {
+  signal: Signal;
+  available: number;
+  capacity: number;
+  /** Signals of one filesystem share this. Unset for memory and PIDs. */
+  filesystem?: string;
+}
+
+export type Amount = { quantity: number } | { percent: number };
+
+/** It is met when at least this much is available. */
+export interface Target {
+  signal: Signal;
+  amount: Amount;
+}
+
+export type EvictionThresholds = Record<'hard' | 'soft' | 'minimumReclaim', Partial<Record<Signal, Amount>>>;
+
+/** What a pod holds of one reading's resource, and would give back by going. */
+export interface PodUsage {
+  podUid: string;
+  resource: Scarce;
+  filesystem?: string;
+  amount: number;
+  /** The walk ran out of time, so it holds at least this. */
+  isPartial?: boolean;
+}
+
+export function resourceOf(signal: Signal): Scarce {
+  if (signal === 'memory.available') return 'memoryBytes';
+  if (signal === 'pid.available') return 'pids';
+  return signal.endsWith('.inodesFree') ? 'inodes' : 'diskBytes';
+}
+
+export function amountOf(amount: Amount, { capacity }: Reading): number {
+  return 'quantity' in amount ? amount.quantity : Math.floor((capacity * amount.percent) / 100);
+}

@@ -1,0 +1,73 @@
+import { whyKept } from '../../model/keep.ts';
+import type { NodePod } from '../../model/node.ts';
+import { describeObject, refOf } from '../../model/object.ts';
+import { resourceOf, type Scarce } from '../../model/pressure.ts';
+import { whyNeverEvicted } from '../../model/eviction.ts';
+import type { Candidate, Starved } from './clean-ups.ts';
+
+interface Holding {
+  pod: NodePod;
+  amount: number;
+}
+
+/**
+ * The pods to evict, in the kubelet's order: as many as meet the target, less any that the rest make needless.
+ * None when all of them together would not meet it. `isOpen` is false for a pod that was already tried.
+ */
+export function evictions(starved: Starved, isOpen: (podUid: string) => boolean): Candidate[] {
+  const { reading, deficit, parts, now, isExcluded } = starved;
+  const resource = resourceOf(reading.signal);
+  const { pods = [], node = '' } = parts['node-pods'] ?? {};
+  const holdings = pods.flatMap((pod): Holding[] => {
+    const usage = parts.usage?.pods.find(
+      (each) => each.podUid === pod.uid && each.resource === resource && each.filesystem === reading.filesystem,
+    );
+    const isSpared = whyNeverEvicted(pod) ?? whyKept([{ what: 'it', keep: pod.keep }], pod.createdAt, now);
+    return usage && usage.amount > 0 && !isSpared && isOpen(pod.uid) && !isExcluded({ kind: 'Pod', ...pod })
+      ? [{ pod, amount: usage.amount }]
+      : [];
+  });
+
+  const chosen = new Set<Holding>();
+  let total = 0;
+  for (const holding of holdings.sort(kubeletOrder(resource))) {
+    if (total >= deficit) break;
+    chosen.add(holding);
+    total += holding.amount;
+  }
+  if (total < deficit) return [];
+  for (const holding of [...chosen].sort((a, b) => a.amount - b.amount)) {
+    if (total - holding.amount < deficit) break;
+    chosen.delete(holding);
+    total -= holding.amount;
+  }
+
+  return [...chosen].map(({ pod, amount }) => {
+    const ref = refOf('v1', 'Pod', pod);
+    const detail = `its emptyDir data goes with it, and ${pod.controller ? `${node} is cordoned so that it does not come straight back` : 'nothing will recreate it'}`;
+    const keep = { object: ref, namespace: pod.namespace, since: pod.createdAt };
+    return {
+      estimate: amount,
+      step: {
+        action: 'evict-pod',
+        risk: 'disruptive',
+        target: describeObject(ref),
+        identity: pod.uid,
+        detail,
+        keep,
+        pod: ref,
+        node,
+      },
+    };
+  });
+}
+
+/** Those over their request first, then the lower priority, then the further over. PIDs and inodes have no request. */
+function kubeletOrder(resource: Scarce): (a: Holding, b: Holding) => number {
+  const excess = ({ pod, amount }: Holding): number =>
+    amount - (resource === 'memoryBytes' || resource === 'diskBytes' ? (pod.requests?.[resource] ?? 0) : 0);
+  return (a, b) =>
+    Number(excess(b) > 0) - Number(excess(a) > 0) ||
+    (a.pod.priority ?? 0) - (b.pod.priority ?? 0) ||
+    excess(b) - excess(a);
+}

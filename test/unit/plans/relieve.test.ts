@@ -1,0 +1,121 @@
+import { describe, expect, it } from 'vitest';
+import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { relievePlan } from '../../../src/plans/relieve.ts';
+import { HOUR, nodeParts, nodePod, NOW, sandbox, UID } from '../../builders/node.ts';
+
+const reading = (signal, filesystem = '8:1') => ({ signal, available: 100, capacity: 10_000, filesystem });
+const ONE_DISK = ['nodefs', 'imagefs', 'containerfs'].flatMap((fs) => [
+  reading(`${fs}.available`),
+  reading(`${fs}.inodesFree`),
+]);
+const image = (id, more) => ({ id, names: [id], isPullable: true, diskBytes: 10, inodes: 10, ...more });
+
+/** The whole rehearsed plan, for a target that is 1,000 away. Each pod is `[name, amount, more]`. */
+function rehearse({ signal = 'nodefs.inodesFree', resource = 'inodes', holders = [], earlier = [], ...more }) {
+  const pods = holders.map(([name, , fields]) => nodePod('Running', { name, uid: name, ...fields }));
+  const usage = { pods: holders.map(([podUid, amount]) => ({ podUid, amount, resource, filesystem: '8:1' })) };
+  const snapshot = { takenAt: NOW, parts: nodeParts({ signals: ONE_DISK, pods, usage, ...more }) };
+  const plan = relievePlan(() => [{ signal, amount: { quantity: 1100 } }], DEFAULT_SETTINGS);
+  const outcomes = [...earlier];
+  for (let round; (round = plan({ snapshot, findings: [] }, outcomes));)
+    outcomes.push({ ...round.steps[0], outcome: 'planned' });
+  return outcomes.slice(earlier.length).map(({ identity }) => identity);
+}
+
+it('takes dead containers, then images that can be pulled again, then the rest, then pods', () => {
+  const containers = [{ id: 'dead', podUid: UID, state: 'exited', createdAt: NOW - HOUR }];
+  const images = [
+    image('preloaded', { isPullable: false, inodes: 50 }),
+    image('small'),
+    image('large', { inodes: 20 }),
+  ];
+  expect(rehearse({ containers, images, holders: [['hog', 5000]] })).toEqual([
+    'dead',
+    'large',
+    'small',
+    'preloaded',
+    'hog',
+  ]);
+});
+
+it('ranks images by the starved resource, and stops at the target', () => {
+  const images = [image('bytes', { diskBytes: 2000 }), image('files', { inodes: 2000 })];
+  expect([rehearse({ images }), rehearse({ images, signal: 'nodefs.available' })]).toEqual([['files'], ['bytes']]);
+});
+
+it('removes no image that is needed, gives nothing back, or is on another disk', () => {
+  expect(rehearse({ images: [image('a', { neededBy: 'a pod' }), image('b', { inodes: 0 })] })).toEqual([]);
+  expect(
+    rehearse({ images: [image('a')], signals: [reading('nodefs.inodesFree'), reading('imagefs.available', '8:2')] }),
+  ).toEqual([]);
+});
+
+it.each([
+  ['a pod that exists', { pods: [nodePod('Succeeded')] }],
+  ['a pod that still runs', { sandboxes: [sandbox()] }],
+  ['a node whose pods are unknown', { 'node-pods': undefined }],
+  ['a moment ago', { containers: [{ id: 'dead', podUid: UID, state: 'exited', createdAt: NOW }] }],
+])('keeps the dead container of %s', (_, more) => {
+  expect(
+    rehearse({ containers: [{ id: 'dead', podUid: UID, state: 'exited', createdAt: NOW - HOUR }], ...more }),
+  ).toEqual([]);
+});
+
+describe('evictions', () => {
+  it("follow the kubelet's order: over the request, then priority, then size", () => {
+    const holders = [
+      ['within', 400, { priority: -5, requests: { diskBytes: 500 } }],
+      ['high', 300, { priority: 9 }],
+      ['small', 150],
+      ['big', 200],
+    ];
+    expect(rehearse({ holders, signal: 'nodefs.available', resource: 'diskBytes' })).toEqual([
+      'big',
+      'small',
+      'high',
+      'within',
+    ]);
+  });
+
+  it('spare a pod that another eviction makes needless', () => {
+    expect(
+      rehearse({
+        holders: [
+          ['tiny', 20, { priority: -1 }],
+          ['hog', 5000],
+        ],
+      }),
+    ).toEqual(['hog']);
+  });
+
+  it('do not start when they cannot meet the target', () => {
+    expect(
+      rehearse({
+        holders: [
+          ['a', 400],
+          ['b', 400],
+        ],
+      }),
+    ).toEqual([]);
+  });
+
+  it.each([
+    { staticUid: 'x' },
+    { priority: 2e9 },
+    { controller: { kind: 'DaemonSet' } },
+    { phase: 'Pending' },
+    { deletedAt: NOW },
+    { keep: 'true' },
+    { propagatingVolume: 'v' },
+  ])('never take a pod with %j', (fields) => {
+    expect(rehearse({ holders: [['hog', 5000, fields]] })).toEqual([]);
+  });
+
+  it.each([
+    [{ action: 'remove-image', outcome: 'failed' }],
+    [{ action: 'evict-pod', outcome: 'done', reading: { before: 5, after: 5 } }],
+    [{ action: 'evict-pod', outcome: 'done', reading: { before: 5, after: 9 }, remains: 'still terminating' }],
+  ])('stop after %j', (outcome) => {
+    expect(rehearse({ holders: [['hog', 5000]], earlier: [{ identity: 'x', ...outcome }] })).toEqual([]);
+  });
+});
