@@ -14,6 +14,10 @@ export interface Subject {
   name: string;
   uid?: string;
   path?: string;
+  /** Where a linted spec is. Lines and columns count from 1. */
+  file?: string;
+  line?: number;
+  column?: number;
 }
 
 export interface Remedy {
@@ -25,6 +29,8 @@ export interface Remedy {
   further?: string;
   /** For a person to type. Build them with `shellCommand`, so that names from the cluster stay text. */
   commands?: string[];
+  /** YAML to add to the spec, indented as it should stand in the file. */
+  lines?: string[];
 }
 
 /** What a rule reports. One cause is one leak. */

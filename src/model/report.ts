@@ -12,6 +12,8 @@ export interface ReportedRemedy {
   further?: { summary: string; command: string };
   /** For a person to type. */
   commands?: string[];
+  /** YAML to add to the spec. */
+  lines?: string[];
 }
 
 export interface ReportedFinding {
@@ -51,6 +53,8 @@ export interface Coverage {
   /** `total` is unset when Nodes could not be listed. */
   nodes: { inspected: number; total?: number };
   rules: RuleCoverage[];
+  /** For `lint`: how many files and workloads were checked. */
+  linted?: { files: number; workloads: number };
   /** Findings that the config's exclusions hid. */
   excluded?: number;
 }

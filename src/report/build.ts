@@ -91,6 +91,7 @@ function reportRemedy({ id, remedy }: Finding, flags: string[]): ReportedRemedy 
     summary: remedy.summary,
     command: risk === 'manual' ? undefined : command(risk === 'safe' ? [] : disruptive),
     further: remedy.further === undefined ? undefined : { summary: remedy.further, command: command(disruptive) },
+    lines: remedy.lines,
     commands: remedy.commands?.length ? remedy.commands : undefined,
   };
 }

@@ -33,6 +33,9 @@ const subject = object({
   name: string(),
   uid: string().optional(),
   path: string().optional().describe('A byte that is not UTF-8 is the lone surrogate U+DC00 plus that byte.'),
+  file: string().optional().describe('Where a linted spec is.'),
+  line: count.optional(),
+  column: count.optional(),
 } satisfies Shape<Subject>);
 
 const remedy = object({
@@ -43,6 +46,7 @@ const remedy = object({
     .optional()
     .describe('The disruptive rest of a safe remedy.'),
   commands: texts.optional().describe('For a person to type.'),
+  lines: texts.optional().describe('YAML to add to the spec.'),
 } satisfies Shape<ReportedRemedy>);
 
 const finding = object({
@@ -106,6 +110,7 @@ const coverage = object({
   node: string().optional().describe('The machine that was inspected.'),
   nodes: object({ inspected: count, total: count.optional() }),
   rules: array(ruleCoverage),
+  linted: object({ files: count, workloads: count }).optional(),
   excluded: count.optional().describe("Findings that the config's exclusions hid."),
 } satisfies Shape<Coverage>).describe('What was looked at. Nothing outside it has an all-clear.');
 
