@@ -1,5 +1,6 @@
 import { groupBy } from './collections.ts';
 import { isWithin, type Mount, type MountTable } from './mount.ts';
+import { aliasesOf, takenAlong } from './propagation.ts';
 
 /** What a path under `<kubelet root>/pods` is to the kubelet. */
 export interface PodMountPoint {
@@ -50,6 +51,19 @@ export function isMemoryVolume(mount: Mount, point: PodMountPoint): boolean {
  */
 export function mountsBeyondPod(table: MountTable, mount: Mount, podUid: string): Mount[] {
   return table.onDevice(mount.device).filter((other) => !other.path.includes(`/${podUid}/`));
+}
+
+/**
+ * The mounts of others that unmounting a pod's volume or a staging mount would take along. A bind of a shared folder
+ * shows whatever is mounted on its source later, and unmounting that copy unmounts the original.
+ */
+export function othersTakenAlong(table: MountTable, root: string, path: string): string[] {
+  const taken = table.at(path).flatMap((layer) => takenAlong(table, layer));
+  if (taken.length === 0) return [];
+  const podUid = podUidOf(root, path);
+  const folder = podUid === undefined ? path.replace(/(\/globalmount)?\/[^/]+$/, '') : podFolder(root, podUid);
+  const own = aliasesOf(table, folder);
+  return [...new Set(taken.map((other) => other.path))].filter((other) => !own.some((each) => isWithin(other, each)));
 }
 
 export function subPathsOf(mounts: readonly Mount[], root: string, point: PodMountPoint): Mount[] {

@@ -114,6 +114,20 @@ describeLab('the volumes of terminated pods', (lab) => {
     expect(await lab.sh('cat /var/precious/db/data /var/precious/pv/sub/data')).toBe('mine\nmine\n');
   });
 
+  it("leaves a volume whose unmount would propagate to an operator's mount", async () => {
+    const pod = await plantOrphan(
+      lab,
+      `v=$pod/volumes/kubernetes.io~local-volume/pv; mkdir -p $v /var/precious/disk; mount --bind /var/precious/disk $v
+      mount -t tmpfs tmpfs /var/precious/disk; echo mine >/var/precious/disk/data`,
+    );
+    const report = await reclaim('--allow', 'disruptive');
+    expect([report.actions, findingOf(report, pod)]).toMatchObject([
+      [],
+      { cause: expect.stringContaining('would also unmount /var/precious/disk'), remedy: { risk: 'manual' } },
+    ]);
+    expect(await lab.sh('cat /var/precious/disk/data; umount /var/precious/disk')).toBe('mine\n');
+  });
+
   it("stops a finding's later steps when one fails", async () => {
     // A bound socket holds a mount, and shows nowhere in /proc as doing so.
     const pod = await plantOrphan(

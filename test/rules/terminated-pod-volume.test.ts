@@ -144,6 +144,24 @@ describe('risk', () => {
   });
 
   it.each([
+    ["an operator's mount", '/srv/disk'],
+    ["another pod's volume", volumePath('csi', 'pv-1', 'other')],
+  ])('leaves a volume whose unmount would spread to %s, and offers no umount', (_, elsewhere) => {
+    const [own, peer] = [csi.path, elsewhere].map((path) => mount(path, { device: '8:1', shared: 5 }));
+    const later = [own, peer].map(({ path, id }) => mount(path, { device: '0:9', parentId: id }));
+    const [{ cause, remedy }] = scan([own, peer, ...later]).findings;
+    expect([riskOf(remedy), cause]).toEqual(['manual', `unmounting volume pv-1 would also unmount ${elsewhere}`]);
+    expect(remedy.commands.join()).not.toContain('umount');
+  });
+
+  it("takes a volume's twin under an alias of the root for its own", () => {
+    const [root, alias] = [ROOT, '/mirror'].map((path) => mount(path, { device: '8:1', root: '/k', shared: 5 }));
+    const own = mount(volume.path, { parentId: root.id });
+    const twin = mount(own.path.replace(ROOT, '/mirror'), { parentId: alias.id, device: own.device });
+    expect(stepsOf(scan([root, alias, own, twin]))).toEqual([['unmount', 'safe', own.path]]);
+  });
+
+  it.each([
     ['true', 'manual'],
     ['2h', 'manual'],
     ['for now', 'manual'],

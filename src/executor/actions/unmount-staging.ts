@@ -9,7 +9,7 @@ import { csiDrivers } from '../../sources/node/csi-drivers.ts';
 import { identifyStaged, readClaimedUses, readPublishedUses } from '../../sources/node/volume-uses.ts';
 import type { Action, ActionContext, Measurement } from '../action.ts';
 import { removeMountPoint } from '../mounts/pod-volume.ts';
-import { release } from '../mounts/release.ts';
+import { release, whyItSpreads } from '../mounts/release.ts';
 
 /** The API is asked again for each step: a pod that arrived now would be given the empty folder beneath the mount. */
 export const unmountStaging: Action<UnmountStagingStep> = async ({ volume: { path, device }, risk }, context) => {
@@ -34,6 +34,8 @@ export const unmountStaging: Action<UnmountStagingStep> = async ({ volume: { pat
   if (mount.device !== device) return { refused: 'another filesystem is mounted there now' };
   const [nested] = table.inside(path);
   if (nested) return { refused: `${nested.path} is mounted inside it` };
+  const spreads = whyItSpreads(table, path, context);
+  if (spreads !== undefined) return { refused: spreads };
   const uses = [...claimed, ...(await readPublishedUses(read, root, table.all))];
   const used = whyStaged(mount, identity, { table, root, uses });
   if (used !== undefined) return { refused: used };

@@ -8,6 +8,7 @@ import { writerOn } from '../../platform/linux/write-operations.ts';
 import { readRuntime } from '../../sources/node/runtime.ts';
 import { readStaticPods } from '../../sources/node/static-pods.ts';
 import type { ActionContext, Refusal } from '../action.ts';
+import { whyItSpreads } from './release.ts';
 
 /** Asks the runtime, the static manifests and mountinfo again. The API was asked for the whole batch. */
 export async function checkPodVolume(
@@ -28,6 +29,8 @@ export async function checkPodVolume(
   if (mount.device !== device) return { refused: 'another filesystem is mounted there now' };
   const [nested] = table.inside(path);
   if (nested) return { refused: `${nested.path} is mounted inside it` };
+  const spreads = whyItSpreads(table, path, context);
+  if (spreads !== undefined) return { refused: spreads };
   if (point.role === 'volume' && subPathsOf(table.all, kubelet.root, point).length > 0) {
     return { refused: 'its subPaths are still mounted' };
   }

@@ -2,18 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../../model/errors.ts';
 import type { UnmountMode } from '../../model/filesystem.ts';
 import { describeHolders } from '../../model/holder.ts';
-import type { Mount } from '../../model/mount.ts';
+import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
+import { othersTakenAlong } from '../../model/pod-mount.ts';
+import { listed } from '../../model/prose.ts';
 import { readMounts } from '../../platform/linux/mount-table.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import type { ActionContext } from '../action.ts';
 
-type Context = Pick<ActionContext, 'host' | 'signal'>;
+type Context = Pick<ActionContext, 'host' | 'signal' | 'snapshot'>;
 
 export interface ReleaseOptions {
   /** For each call. */
   deadlineMs?: number;
   /** The last chance to read or change what is mounted. */
   beforeDetach?: () => Promise<void>;
+  /** Asked before each force, which is passed over unless it agrees. */
+  mayForce?: () => Promise<boolean>;
+  /** The caller has seen to it that whatever the unmount propagates to may go too. */
+  maySpread?: boolean;
 }
 
 const WATCH_MS = 250;
@@ -28,20 +34,29 @@ export async function release(
   mount: Mount,
   modes: readonly UnmountMode[],
   context: Context,
-  { deadlineMs, beforeDetach }: ReleaseOptions = {},
+  { deadlineMs, beforeDetach, mayForce, maySpread }: ReleaseOptions = {},
 ): Promise<UnmountMode> {
   let failure: unknown;
   let layers = await layersOf(mount);
   for (const mode of modes) {
+    if (mode === 'force' && layers > 0 && (await mayForce?.()) === false) continue;
     if (mode === 'detach') await beforeDetach?.();
     for (let before = Infinity; layers > 0 && layers < before; layers = await layersOf(mount)) {
       before = layers;
+      const spreads = maySpread ? undefined : whyItSpreads(indexMounts(await readMounts()), mount.path, context);
+      if (spreads !== undefined) throw new Error(spreads);
       failure = await unmountOnce(mount, mode, layers, context, deadlineMs);
     }
     if (layers === 0) return mode;
     context.signal.throwIfAborted();
   }
   throw new Error(await explain(failure, mount, context));
+}
+
+/** `release` asks this before each call. An action asks it first, so as to refuse before it has changed anything. */
+export function whyItSpreads(table: MountTable, path: string, { snapshot }: Context): string | undefined {
+  const others = othersTakenAlong(table, snapshot.parts.kubelet?.root ?? '', path);
+  return others.length > 0 ? `unmounting it would also unmount ${listed(others)}` : undefined;
 }
 
 /** How many times the filesystem is mounted on that path; none while another one covers it. */

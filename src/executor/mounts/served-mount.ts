@@ -10,7 +10,7 @@ import { readStagingClaims } from '../../sources/node/mount-health/staging-claim
 import type { ActionContext, Performed, Refusal } from '../action.ts';
 import { whyKubeletIsStuck } from './kubelet-gauge.ts';
 import { readLiveness, removeMountPoint } from './pod-volume.ts';
-import { release } from './release.ts';
+import { release, whyItSpreads } from './release.ts';
 
 /** Forcing or detaching reaches beyond one path, so every user of the filesystem is looked for again. */
 export async function checkServedMount(
@@ -40,6 +40,8 @@ export async function checkServedMount(
   const mount = table.at(path).at(-1);
   if (!mount) return { refused: 'it is no longer mounted' };
   if (mount.device !== device) return { refused: 'another filesystem is mounted there now' };
+  const spreads = whyItSpreads(table, path, context);
+  if (spreads !== undefined) return { refused: spreads };
   // The pod of a new mount is newer than the API's list, and would pass for one that has gone.
   const added = table.onDevice(device).find((other) => !judged.some((earlier) => earlier.path === other.path));
   if (added) return { refused: `it has just been mounted at ${added.path} too` };

@@ -17,7 +17,8 @@ export function remedyFor(verdicts: Map<Leftover, Verdict>, keep: Step['keep']):
   for (const [leftover, verdict] of verdicts) {
     const { path, device } = leftover.mount;
     if (verdict.risk === 'manual') {
-      commands.push(...inspection(leftover), shellCommand('umount', '--no-canonicalize', path));
+      commands.push(...inspection(leftover));
+      if (!verdict.spreads) commands.push(shellCommand('umount', '--no-canonicalize', path));
       continue;
     }
     const { action, risk } = verdict;
@@ -35,7 +36,10 @@ export function remedyFor(verdicts: Map<Leftover, Verdict>, keep: Step['keep']):
   const safe = steps.length - disruptions.length;
   const disruptive = disruptions.length > 0 ? listed(disruptions) : undefined;
   if (safe > 0) return { summary: `unmounts ${counted(safe, 'mount')}`, further: disruptive, steps, commands };
-  return { summary: disruptive ?? 'release what holds each mount, then unmount it', steps, commands };
+  const manual = [...verdicts.values()].some((verdict) => verdict.risk === 'manual' && verdict.spreads)
+    ? 'do not unmount it while those other mounts are needed; once they have gone, reclaim again'
+    : 'release what holds each mount, then unmount it';
+  return { summary: disruptive ?? manual, steps, commands };
 }
 
 function inspection({ holders, mount }: Leftover): string[] {

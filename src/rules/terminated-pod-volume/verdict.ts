@@ -1,7 +1,7 @@
 import { describeHolders } from '../../model/holder.ts';
 import type { MountTable } from '../../model/mount.ts';
 import type { LeftoverMount } from '../../model/node.ts';
-import { isMemoryVolume, mountsBeyondPod, type PodMount } from '../../model/pod-mount.ts';
+import { isMemoryVolume, mountsBeyondPod, othersTakenAlong, podFolder, type PodMount } from '../../model/pod-mount.ts';
 import { listed } from '../../model/prose.ts';
 
 export type Leftover = PodMount & LeftoverMount;
@@ -10,7 +10,8 @@ export type Leftover = PodMount & LeftoverMount;
 export type Verdict =
   | { risk: 'safe'; action: 'unmount'; why?: undefined }
   | { risk: 'disruptive'; action: 'unmount' | 'detach-mount' | 'empty-and-detach'; why: string }
-  | { risk: 'manual'; why: string };
+  /** `spreads`: unmounting it by hand would take others' mounts along too. */
+  | { risk: 'manual'; why: string; spreads?: true };
 
 export interface Surroundings {
   table: MountTable;
@@ -53,6 +54,11 @@ function judgeAlone(leftover: Leftover, inMemory: boolean, { table, csiDrivers, 
   // What is mounted inside is not the kubelet's, and unmounting it can propagate to its original.
   const nested = table.inside(mount.path).map(({ path }) => path);
   if (nested.length > 0) return { risk: 'manual', why: `${name} has ${listed(nested)} mounted inside it` };
+
+  const root = mount.path.slice(0, mount.path.indexOf(podFolder('', point.podUid)));
+  const others = othersTakenAlong(table, root, mount.path);
+  if (others.length > 0)
+    return { risk: 'manual', why: `unmounting ${name} would also unmount ${listed(others)}`, spreads: true };
 
   if (holders.length > 0) {
     const why = `${name} is held by ${describeHolders(holders, podName)}`;
