@@ -1,12 +1,21 @@
+import { podCgroupIn, type PodCgroup } from '../../model/pod-cgroup.ts';
 import type { ContainerProcesses, ProcessCensus } from '../../model/teardown.ts';
 import { allPids, describeProcess, procLink, procList, procText } from './processes.ts';
 
-/** Anchored, so that the pods of a cluster that itself runs in a container here, such as kind's, do not match. */
-const POD_CGROUP =
-  /^\d+:[^:\n]*:(?:\/system\.slice\/[^/\n]+\.service)?\/kubepods.*?([^/:\n]*?([0-9a-f]{64})(?:\.scope)?)(?:\/|$)/m;
-
 export function isInPod(pid: number | 'self'): boolean {
-  return POD_CGROUP.test(procText(pid, 'cgroup') ?? '');
+  return podCgroupOf(pid) !== undefined;
+}
+
+function podCgroupOf(pid: number | 'self'): PodCgroup | undefined {
+  return podCgroupIn(procText(pid, 'cgroup') ?? '');
+}
+
+/** The shim that started a container of a nested node is in that node's PID namespace, whatever its cgroup's name. */
+function isOfNestedNode(pid: number): boolean {
+  const status = procText(pid, 'status') ?? '';
+  if (!isInPod(pid)) return /^NSpid:\s+\d+[\t ]+\d/m.test(status);
+  const parent = Number(/^PPid:\s+(\d+)/m.exec(status)?.[1]);
+  return parent > 0 && isOfNestedNode(parent);
 }
 
 export function findPodProcesses(): ProcessCensus {
@@ -15,14 +24,14 @@ export function findPodProcesses(): ProcessCensus {
   const hostNetwork = procLink(1, 'ns/net');
   for (const pid of allPids()) {
     const network = procLink(pid, 'ns/net');
-    const [, leaf = '', containerId] = POD_CGROUP.exec(procText(pid, 'cgroup') ?? '') ?? [];
-    if (containerId === undefined) {
+    const cgroup = podCgroupOf(pid);
+    if (!cgroup || (!cgroup.isInUsualPlace && isOfNestedNode(pid))) {
       if (network !== undefined) foreignNetworks.add(network);
       continue;
     }
     if (hasEnded(pid)) continue;
     const { command, podUid = '' } = describeProcess(pid);
-    const unit = leaf.endsWith('.scope') ? leaf : undefined;
+    const { containerId, unit } = cgroup;
     const container = containers.get(containerId) ?? {
       podUid,
       containerId,
