@@ -1,20 +1,20 @@
 import type { Mandate } from '../executor/run.ts';
-import { InputError } from '../model/errors.ts';
-import { listed } from '../model/prose.ts';
+import { InputError, messageOf } from '../model/errors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { isInPod } from '../platform/linux/pod-processes.ts';
 import { teardownPlan } from '../plans/teardown.ts';
+import { whyNotReady } from '../plans/teardown/refusal.ts';
 import { remnantRule } from '../plans/teardown/remnants.ts';
-import { takeStock } from '../plans/teardown/stock.ts';
 import { assess, type Assessment } from '../rules/assess.ts';
 import { readSnapshot } from '../sources/read.ts';
 import { teardownSources } from '../sources/teardown/index.ts';
+import { findRivalRoot } from '../sources/teardown/rival-root.ts';
 import { act, unlessStopped } from './acting.ts';
 import { settingsOf } from './choices.ts';
 import type { TeardownFlags } from './flags.ts';
 import { publish } from './publish.ts';
-import { inSession } from './session.ts';
+import { inSession, type Session } from './session.ts';
 
 const DEFAULT_GRACE_MS = 10_000;
 /** No API server is there to be spared, and a removal hook has little time. */
@@ -31,7 +31,7 @@ export async function teardown(flags: TeardownFlags): Promise<number> {
   const stopServices = flags.stopServices === true;
   const plan = teardownPlan({
     stopServices,
-    mayForceNetwork: flags.allow !== undefined,
+    mayForceNetwork: flags.allow?.includes('force-unmount') === true,
     graceMs: flags.gracePeriod ?? DEFAULT_GRACE_MS,
   });
   const mandate: Mandate = {
@@ -41,7 +41,7 @@ export async function teardown(flags: TeardownFlags): Promise<number> {
     actionsPerSecond: ACTIONS_PER_SECOND,
   };
 
-  const acted = await inSession(flags, async (session) => {
+  const { stoppedBy, ...acted } = await inSession(flags, async (session) => {
     const sources = teardownSources();
     const api = (): KubeApi => {
       throw new Error('teardown asks no API server');
@@ -61,12 +61,17 @@ export async function teardown(flags: TeardownFlags): Promise<number> {
       );
     }
     const first = await observe();
-    refuseUnlessReady(first.snapshot, stopServices);
-    return act(plan, first, mandate, settings, { ...session, api, observe });
+    await refuseUnlessReady(first.snapshot, stopServices, session);
+    const result = await act(plan, first, mandate, settings, { ...session, api, observe });
+    return { ...result, stoppedBy: result.stopped ? messageOf(session.stop.reason) : undefined };
   });
 
   const { snapshot } = acted.assessment;
-  const remnants = assess(snapshot, [remnantRule(snapshot, acted.outcomes)], settings);
+  const remnants = assess(
+    snapshot,
+    [remnantRule(snapshot, { outcomes: acted.outcomes, stopServices, stoppedBy })],
+    settings,
+  );
   // Exclusions hide findings, and nothing may hide a remnant.
   const assessment = { ...remnants, findings: [...remnants.findings, ...remnants.excluded], excluded: [] };
   return unlessStopped(
@@ -78,27 +83,10 @@ export async function teardown(flags: TeardownFlags): Promise<number> {
   );
 }
 
-function refuseUnlessReady(snapshot: Snapshot, stopServices: boolean): void {
-  const stock = takeStock(snapshot);
-  if (!stock) return;
-  const { kubelet, services, 'node-files': files } = stock.parts;
-  const { pid, units } = services;
-  if (pid !== undefined && units.length === 0) {
-    throw new InputError(
-      `the kubelet is running as PID ${String(pid)}, and not as a service that bilge can stop; stop it, and run teardown again`,
-    );
-  }
-  if (units.length > 0 && !stopServices) {
-    throw new InputError(`the kubelet is running; stop ${listed(units)} first, or pass --stop-services`);
-  }
-  if (kubelet.runningRoot !== undefined) {
-    throw new InputError(
-      `${kubelet.root} is not the running kubelet's root, ${kubelet.runningRoot}; check --kubelet-root, or stop that kubelet first`,
-    );
-  }
-  if (files?.isKubeletRoot === false && (files.root.removable > 0 || stock.volumes.length > 0)) {
-    throw new InputError(
-      `nothing in ${kubelet.root} shows that it is a kubelet's root, so it was left alone; check --kubelet-root`,
-    );
-  }
+async function refuseUnlessReady(snapshot: Snapshot, stopServices: boolean, session: Session): Promise<void> {
+  const { kubelet, 'node-files': files } = snapshot.parts;
+  const isDoubtful = kubelet && session.host.options.kubeletRoot !== undefined && files?.isKubeletRoot === false;
+  const rival = isDoubtful ? await findRivalRoot(kubelet.root, session) : undefined;
+  const refusal = whyNotReady(snapshot, stopServices, rival);
+  if (refusal !== undefined) throw new InputError(refusal);
 }

@@ -23,6 +23,21 @@ export interface ProcessCensus {
 export interface LoopDevice {
   device: string;
   file: string;
+  /** As `major:minor`: its own, its partitions', and those of the devices that are mapped onto it. */
+  numbers: string[];
+}
+
+/** Paths in the storage that CRI-O shares with Podman. */
+export interface CrioMounts {
+  own: string[];
+  /** No record says whose these are. */
+  unclaimed: string[];
+}
+
+/** Where the kubelet root seems to be, when `--kubelet-root` names another folder. */
+export interface RivalRoot {
+  sign: string;
+  isInUse: boolean;
 }
 
 export interface NodeFiles {
@@ -37,11 +52,13 @@ export interface TeardownParts {
   'pod-processes': ProcessCensus;
   'loop-devices': LoopDevice[];
   'node-files': NodeFiles;
+  'crio-mounts': CrioMounts;
 }
 
 const RUNTIME_MOUNT =
   /\/io\.containerd\.(runtime\.v\d\.\w+\/k8s\.io\/[0-9a-f]{64}\/rootfs|grpc\.v1\.cri\/sandboxes\/[0-9a-f]{64}\/shm)(\/|$)/;
 const POD_NETWORK = /^\/(var\/)?run\/netns\/cni-[0-9a-f-]{36}$/;
+const CRIO_NAMESPACE = /^((?:\/var)?\/run)\/(net|ipc|uts|user|pid)ns\/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$/;
 
 /**
  * Whether a path is inside a pod's or a plugin's folder, under the root or an alias of it. The root's own mount, a
@@ -54,8 +71,28 @@ export function isKubeletPath(roots: readonly string[], path: string): boolean {
 }
 
 /** Docker keeps its containers in another containerd namespace, and its networks in another folder. */
-export function isRuntimeMount({ path, root }: Mount, { foreignNetworks }: ProcessCensus): boolean {
-  return RUNTIME_MOUNT.test(path) || (POD_NETWORK.test(path) && !foreignNetworks.includes(root));
+export function runtimeMountTest(
+  table: MountTable,
+  { foreignNetworks }: ProcessCensus,
+  crio?: CrioMounts,
+): (mount: Mount) => boolean {
+  const own = new Set(crio?.own);
+  return (mount) =>
+    RUNTIME_MOUNT.test(mount.path) ||
+    own.has(mount.path) ||
+    ((POD_NETWORK.test(mount.path) || isCrioNamespace(mount, table)) && !foreignNetworks.includes(mount.root));
+}
+
+/** CRI-O pins a pod's namespaces under one UUID. Anyone may name a network so, which counts only beside the others. */
+function isCrioNamespace({ path, type }: Mount, table: MountTable): boolean {
+  const [, run = '', kind, id = ''] = CRIO_NAMESPACE.exec(path) ?? [];
+  if (kind === undefined || type !== 'nsfs') return false;
+  return kind !== 'net' || ['ipc', 'uts'].some((other) => table.at(`${run}/${other}ns/${id}`).length > 0);
+}
+
+/** The types of filesystem that are mounted on a path and inside it. */
+export function typesAt(table: MountTable, path: string): string {
+  return [...new Set([...table.at(path), ...table.inside(path)].map(({ type }) => type))].join(', ');
 }
 
 /** The chosen mounts that are not inside or on top of another chosen one, one a path. */

@@ -1,9 +1,12 @@
+import { kindOf } from '../model/filesystem.ts';
 import type { Mount } from '../model/mount.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { counted } from '../model/prose.ts';
 import type { Step } from '../model/step.ts';
+import { typesAt, type LoopDevice } from '../model/teardown.ts';
 import type { Plan } from './plan.ts';
-import { dependenceOf, takeStock, userOf, type Dependence, type Stock } from './teardown/stock.ts';
+import { wavesOf, type LoopChain } from './teardown/loops.ts';
+import { dependenceOf, dependenceOfLoop, takeStock, userOf, type Dependence, type Stock } from './teardown/stock.ts';
 
 export interface TeardownOptions {
   stopServices: boolean;
@@ -44,7 +47,7 @@ function triesIn(outcomes: readonly Outcome[]): Map<string, number> {
 
 /** A volume's server, its driver and the network agent may all be pods, so each outlives those that depend on it. */
 function stagesOf(stock: Stock, options: TeardownOptions): { steps: Step[]; mostTries: number }[] {
-  const { parts, volumes, others } = stock;
+  const { parts, volumes, others, chains } = stock;
   const { containers } = parts['pod-processes'];
   const fuseServers = new Set(containers.filter(({ servesFuse }) => servesFuse).map(({ containerId }) => containerId));
   const onHostNetwork = new Set(containers.filter(({ hostNetwork }) => hostNetwork).map(({ podUid }) => podUid));
@@ -55,10 +58,14 @@ function stagesOf(stock: Stock, options: TeardownOptions): { steps: Step[]; most
       .map(({ step }) => step);
   const releasing = (mounts: Mount[]): Step[] => mounts.map((mount) => releaseStep(mount, stock, options));
 
-  const dependents = (dependence: Dependence, between: Step[] = []): Step[][] => {
+  const unstacking = (mounts: Mount[], among: LoopChain[]): Step[][] =>
+    wavesOf(mounts, among).flatMap((wave) => [releasing(wave.mounts), wave.loops.map(loopStep)]);
+
+  const dependents = (dependence: Dependence): Step[][] => {
     const mounts = volumes.filter((mount) => dependenceOf(mount, stock) === dependence);
     const users = new Set(mounts.map((mount) => userOf(mount, stock)));
-    return [stopping((podUid) => users.has(podUid), 'but servers'), between, releasing(mounts)];
+    const loops = chains.filter((chain) => dependenceOfLoop(chain, stock) === dependence);
+    return [stopping((podUid) => users.has(podUid), 'but servers'), ...unstacking(mounts, loops)];
   };
   const pods = (isDue: (podUid: string) => boolean): Step[][] => [
     stopping(isDue, 'but servers'),
@@ -79,11 +86,13 @@ function stagesOf(stock: Stock, options: TeardownOptions): { steps: Step[]; most
       })),
     ),
     ...dependents('server').map(once),
-    ...dependents('driver', loopDetachments(stock)).map(once),
+    ...dependents('driver').map(once),
     ...pods((podUid) => !onHostNetwork.has(podUid)).map(once),
     ...pods((podUid) => onHostNetwork.has(podUid)).map(once),
     // What was busy before may have been held by a pod that has gone since.
-    { steps: releasing(volumes), mostTries: 2 },
+    ...unstacking(volumes, chains).map((steps) => ({ steps, mostTries: 2 })),
+    // CRI-O's networks are known by its other namespaces, so a run that is cut short must leave those.
+    once(releasing(others.filter(({ root }) => root.startsWith('net:')))),
     once(releasing(others)),
     ...removals(stock).map(once),
   ];
@@ -129,24 +138,19 @@ function sandboxRemovals({ parts }: Stock, isDue: (podUid: string) => boolean): 
   }));
 }
 
-function loopDetachments({ parts }: Stock): Step[] {
-  return (parts['loop-devices'] ?? []).map((loop) => ({
-    ...COMMON,
-    action: 'detach-loop',
-    target: loop.device,
-    identity: loop.device,
-    detail: loop.file,
-    loop,
-  }));
+function loopStep(loop: LoopDevice): Step {
+  return { ...COMMON, action: 'detach-loop', target: loop.device, identity: loop.device, detail: loop.file, loop };
 }
 
-function releaseStep({ path, type }: Mount, { roots }: Stock, { mayForceNetwork }: TeardownOptions): Step {
+function releaseStep({ path }: Mount, { roots, table }: Stock, { mayForceNetwork }: TeardownOptions): Step {
+  const forces =
+    mayForceNetwork && [...table.at(path), ...table.inside(path)].some((each) => kindOf(each) === 'network');
   return {
     ...COMMON,
     action: 'release-mount',
     target: path,
     identity: path,
-    detail: type,
+    detail: `${typesAt(table, path)}${forces ? '; forces; discards unwritten data' : ''}`,
     path,
     roots,
     mayForceNetwork,

@@ -151,6 +151,51 @@ describeLab("teardown and what is not Kubernetes'", (lab) => {
     expect(await mountsMatching(lab, /^\/var\/twice\//)).toHaveLength(2);
     expect((await lab.bilge(...TEARDOWN, '--kubelet-root', '/var/twice')).status).toBe(0);
     expect(await mountsMatching(lab, /^\/var\/twice/)).toEqual(['/var/twice']);
+    expect((await lab.bilge(...TEARDOWN, '--kubelet-root', '/var/twice')).status).toBe(0);
+  });
+
+  it('refuses to run in a pod', async () => {
+    const cgroup = `/sys/fs/cgroup/$([ -d /sys/fs/cgroup/pids ] && echo pids)/custom/kubepods/pod${crypto.randomUUID()}/${'a'.repeat(64)}`;
+    expect(await lab.sh(`mkdir -p ${cgroup}; echo $$ >${cgroup}/cgroup.procs; bilge teardown 2>&1 || true`)).toContain(
+      'would stop the pod that it runs in',
+    );
+  });
+
+  it("does not unmount a volume that would take an operator's mount along", async () => {
+    await lab.sh(`volume=/var/lib/kubelet/pods/$(cat /proc/sys/kernel/random/uuid)/volumes/kubernetes.io~local-volume/pv
+      mkdir -p $volume /var/precious/disk; mount --bind /var/precious/disk $volume
+      mount -t tmpfs tmpfs /var/precious/disk; echo mine >/var/precious/disk/data`);
+    const { status, report } = await lab.report(...TEARDOWN);
+    expect([status, warnings(report).find(({ subject }) => subject.kind === 'Mount').cause]).toEqual([
+      1,
+      "unmounting it would also unmount an operator's mount",
+    ]);
+    expect(await lab.sh('cat /var/precious/disk/data; umount /var/precious/disk')).toBe('mine\n');
+    expect((await lab.bilge(...TEARDOWN)).status).toBe(0);
+  });
+
+  it('loses no write to a FUSE server that answers, and says where it forced one that does not', async () => {
+    await lab.fault('busy-fuse');
+    const { report } = await lab.report(...TEARDOWN);
+    await lab.sh('echo >/run/write; systemctl kill -s KILL silent-server silent-holder || true');
+    const detailOf = (name) => report.actions.find(({ target }) => target.includes(name)).detail;
+    expect(['pv-written', 'globalmount', 'pv-silent'].map(detailOf)).toEqual([
+      expect.not.stringContaining('forced'),
+      expect.not.stringContaining('forced'),
+      expect.stringContaining('forced, as its server did not answer'),
+    ]);
+    expect(warnings(report).filter(({ subject }) => !/pv-(written|silent)/.test(subject.path))).toEqual([]);
+    await lab.until('grep -q last /var/precious/written/log');
+    expect(await lab.sh("debugfs -R 'cat /last' /var/precious/bucket/image")).toBe('arrived\n');
+  });
+
+  it("releases a dead CRI-O's mounts, and not Podman's", async () => {
+    await lab.fault('crio-leftovers');
+    const { status, report } = await lab.report(...TEARDOWN);
+    const left = await mountsMatching(lab, /^\/run\/(\w+ns|containers)\/./);
+    expect(left.map((path) => /podman|unknown/.exec(path)?.[0]).sort()).toEqual(['podman', 'podman', 'unknown']);
+    expect([status, warnings(report)]).toMatchObject([1, [{ subject: { path: expect.stringContaining('unknown') } }]]);
+    await lab.sh(`umount ${left.join(' ')}`);
   });
 
   it('with a runtime that does not answer, clears the root and names the pods that it could not stop', async () => {
@@ -168,6 +213,11 @@ describeLab("teardown and what is not Kubernetes'", (lab) => {
         .sort(),
     ).toEqual(expect.arrayContaining(['Pod', 'Runtime']));
     expect(await mountsMatching(lab, KUBERNETES_MOUNT)).toEqual([]);
+
+    await lab.sh('mv /var/lib/kubelet /var/kubelet.old');
+    const rootless = await lab.bilge(...TEARDOWN);
+    await lab.sh('mkdir /var/lib/kubelet');
+    expect(rootless).toMatchObject({ status: 2, stderr: expect.stringContaining('running container') });
     expect(await lab.report(...TEARDOWN)).toMatchObject({ status: 0 });
   });
 
@@ -177,6 +227,10 @@ describeLab("teardown and what is not Kubernetes'", (lab) => {
       systemctl restart containerd kubelet; kubectl delete pods --all --force
       kubectl run scoped --image localhost/busybox:1; kubectl wait pod/scoped --for condition=Ready --timeout 120s
       systemctl stop kubelet containerd`);
+    expect(await lab.bilge(...TEARDOWN, '--kubelet-root', '/var/precious')).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("this node's is /var/lib/kubelet"),
+    });
     const { status, report } = await lab.report(...TEARDOWN);
     expect([warnings(report), status]).toEqual([[], 0]);
     expect(report.actions.filter(({ action }) => action === 'stop-scope')).toMatchObject([

@@ -1,6 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { codeOf } from '../../model/errors.ts';
 import type { DetachLoopStep } from '../../model/teardown-step.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import type { Action } from '../action.ts';
+
+/** udev opens a device whenever it changes, and until it lets go the mount that holds the file is busy. */
+const LETTING_GO_MS = 1000;
 
 export const detachLoop: Action<DetachLoopStep> = async ({ loop }, context) => {
   const isAttached = async (): Promise<boolean> =>
@@ -12,7 +17,12 @@ export const detachLoop: Action<DetachLoopStep> = async ({ loop }, context) => {
   return {
     record: loop,
     async perform() {
-      await writerOn(context.host.workers, context)('detachLoop', loop.device);
+      await writerOn(context.host.workers, context)('detachLoop', loop.device).catch((error: unknown) => {
+        // One that mount(8) set up goes by itself.
+        if (codeOf(error) !== 'ENXIO') throw error;
+      });
+      const deadline = performance.now() + LETTING_GO_MS;
+      while ((await isAttached()) && performance.now() < deadline) await sleep(50);
       return {
         measure: async () => ({ freed: {}, remains: (await isAttached()) ? 'something still has it open' : undefined }),
       };

@@ -1,15 +1,18 @@
+import { messageOf } from '../../model/errors.ts';
 import { escalation, isServed, kindOf, type UnmountMode } from '../../model/filesystem.ts';
 import { sumHeld } from '../../model/held.ts';
 import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
+import type { Outcome } from '../../model/outcome.ts';
 import { isMemoryVolume, mountsBeyondPod, podMountPoint } from '../../model/pod-mount.ts';
 import { takenAlong } from '../../model/propagation.ts';
 import type { ReleaseMountStep } from '../../model/teardown-step.ts';
-import { isKubeletPath } from '../../model/teardown.ts';
+import { isKubeletPath, typesAt } from '../../model/teardown.ts';
 import { readMounts } from '../../platform/linux/mount-table.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import type { Action, ActionContext, Measurement, Performed } from '../action.ts';
 import { gaugeMemory } from '../mounts/memory-gauge.ts';
 import { release } from '../mounts/release.ts';
+import { groundsForForce } from './force.ts';
 import { gaugeHolders } from './holder-gauge.ts';
 
 /** The path to a mount inside a hung one leads through it, so unmounting that blocks. */
@@ -21,6 +24,8 @@ interface Tree {
   table: MountTable;
   context: ActionContext;
   gauges: Performed['measure'][];
+  /** Each use of force, with its grounds. */
+  forced: Set<string>;
 }
 
 /** Takes down a mount with all that is on and inside it. */
@@ -33,16 +38,23 @@ export const releaseMount: Action<ReleaseMountStep> = async (step, context) => {
   return {
     record: [top, ...inside],
     async perform() {
-      const tree: Tree = { step, table, context, gauges: [] };
+      const tree: Tree = { step, table, context, gauges: [], forced: new Set() };
       // A subPath of a shared host folder is that folder's peer: what is unmounted inside it is unmounted there too.
       if (inside.some((mount) => takenAlong(table, mount).some((other) => isOperators(other, tree)))) {
         if (table.at(step.path).some((mount) => table.parentOf(mount) === top))
           throw new Error("unmounting it would also unmount an operator's mount");
         await writerOn(context.host.workers, context)('makePrivate', step.path);
       }
-      await releaseBranch(top, false, tree);
+      await releaseBranch(top, false, tree).catch((error: unknown) => {
+        throw new Error([messageOf(error), ...tree.forced].join('; it was '), { cause: error });
+      });
+      // The plan's detail says what may happen, and this says what did.
+      const detail = [typesAt(table, step.path), ...tree.forced].join('; ');
       return {
-        measure: async (settleBy) => combine(await Promise.all(tree.gauges.map((measure) => measure(settleBy)))),
+        measure: async (settleBy): Promise<Measurement & Pick<Outcome, 'detail'>> => ({
+          ...combine(await Promise.all(tree.gauges.map((measure) => measure(settleBy)))),
+          detail,
+        }),
       };
     },
   };
@@ -55,6 +67,15 @@ function isOperators({ path }: Mount, { step }: Tree): boolean {
 /** Children first, the latest first. Those that a hung or dead mount hides go with it when it is detached. */
 async function releaseBranch(mount: Mount, isBehindServer: boolean, tree: Tree): Promise<void> {
   const children = tree.table.childrenOf(mount).toReversed();
+  // One probe is quicker than waiting out each call on each child.
+  const mayTakeAll =
+    kindOf(mount) === 'fuse' &&
+    !isBehindServer &&
+    children.length > 0 &&
+    children.every(({ path }) => path !== mount.path) &&
+    tree.table.inside(mount.path).every((each) => mayDetach(each, tree));
+  const sickness = mayTakeAll ? await groundsForForce(mount, tree.context.signal) : undefined;
+  if (sickness !== undefined) return releaseOne(mount, isBehindServer, tree, sickness);
   try {
     for (const child of children)
       await releaseBranch(child, isBehindServer || (isServed(mount) && child.path !== mount.path), tree);
@@ -80,7 +101,7 @@ function modesFor(mount: Mount, tree: Tree): UnmountMode[] {
   return escalation(mount, (kindOf(mount) === 'fuse' || tree.step.mayForceNetwork) && !isShared(mount, tree));
 }
 
-async function releaseOne(mount: Mount, isBehindServer: boolean, tree: Tree): Promise<void> {
+async function releaseOne(mount: Mount, isBehindServer: boolean, tree: Tree, sickness?: string): Promise<void> {
   const { context, gauges, step, table } = tree;
   const point = podMountPoint(step.roots[0] ?? '', mount.path);
   const isOwnMemory =
@@ -95,6 +116,14 @@ async function releaseOne(mount: Mount, isBehindServer: boolean, tree: Tree): Pr
 
   const mode = await release(mount, modesFor(mount, tree), context, {
     deadlineMs: isBehindServer ? INSIDE_SERVED_DEADLINE_MS : undefined,
+    maySpread: true,
+    async mayForce() {
+      // Behind another server, silence may be that one's.
+      if (isBehindServer && kindOf(mount) === 'fuse') return false;
+      const grounds = sickness ?? (await groundsForForce(mount, context.signal));
+      if (grounds !== undefined) tree.forced.add(grounds);
+      return grounds !== undefined;
+    },
     async beforeDetach() {
       await holders.look();
       if (!memory) return;

@@ -6,46 +6,47 @@ import type { Outcome } from '../../model/outcome.ts';
 import { counted, listed } from '../../model/prose.ts';
 import { shellCommand } from '../../model/shell.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
+import type { ContainerProcesses } from '../../model/teardown.ts';
 import { defineRule, type Rule } from '../../rules/rule.ts';
+import { AGAIN, explainer, isUnmeasured, RERUN, type Attempt, type Explain, type Explanation } from './causes.ts';
 import { ESSENTIAL, takeStock, type Stock } from './stock.ts';
 
-interface Remnant {
+interface Remnant extends Explanation {
   subject: Subject;
   summary: string;
-  cause: string;
-  /** What a person should do. */
-  advice: string;
   severity?: Severity;
   commands?: string[];
   evidence?: string[];
   held?: Held;
 }
 
-const AGAIN = 'then run bilge teardown again';
+const UNBLOCK = 'a process that waits on a hung mount ends when its server answers, or at a reboot; wait for that';
 const MOST_EXAMPLES = 10;
 
 /** The closing check: what is still Kubernetes' in a reading, and why, going by what was tried. */
-export function remnantRule(snapshot: Snapshot, outcomes: readonly Outcome[]): Rule {
+export function remnantRule(snapshot: Snapshot, attempt: Attempt): Rule {
+  const { outcomes } = attempt;
   return defineRule({
     id: 'teardown-remnant',
     title: 'What is left of Kubernetes on this node',
     scope: 'node',
-    needs: [...ESSENTIAL, 'loop-devices', 'node-files'],
+    needs: [...ESSENTIAL, 'loop-devices', 'node-files', 'crio-mounts'],
     wants: ['runtime'],
     thresholds: {},
     find() {
       const stock = takeStock(snapshot);
       if (!stock) return { leaks: [] };
       const planned = outcomes.filter(({ outcome }) => outcome === 'planned');
-      const reasons = new Map(outcomes.map(({ identity, reason }) => [identity, reason]));
-      const why = (identity: string): string => reasons.get(identity) ?? 'teardown did not get to it';
+      const why = explainer(attempt);
       const remnants =
         planned.length > 0
           ? [notTornDown(stock, planned), ...keptFiles(stock)]
           : [
-              ...running(stock, why),
-              ...silentRuntime(snapshot),
+              ...services(stock, why),
+              ...pods(stock, why, attempt),
+              ...silentRuntime(snapshot, attempt),
               ...mounted(stock, why),
+              ...unclaimed(stock),
               ...detached(outcomes),
               ...files(stock, why),
               ...keptFiles(stock),
@@ -88,47 +89,78 @@ function notTornDown({ parts, volumes, others }: Stock, planned: Outcome[]): Rem
   };
 }
 
-function running({ parts }: Stock, why: (identity: string) => string): Remnant[] {
-  const { services, runtime } = parts;
-  const kubelet =
-    services.pid === undefined ? services.units : services.units.length > 0 ? services.units : ['kubelet'];
-  const pods = [...groupBy(parts['pod-processes'].containers, ({ podUid }) => podUid)];
-  return [
-    ...kubelet.map((name) => ({
+function explained(explanation: Explanation | undefined, remnant: Omit<Remnant, keyof Explanation>): Remnant[] {
+  return explanation ? [{ ...remnant, ...explanation }] : [];
+}
+
+function services(
+  {
+    parts: {
+      services: { pid, units },
+    },
+  }: Stock,
+  why: Explain,
+): Remnant[] {
+  return (pid === undefined || units.length > 0 ? units : ['kubelet']).flatMap((name) => {
+    const explanation = why(name, 'stop it');
+    const isStuck = explanation?.cause.includes('stuck in the kernel');
+    return explained(isStuck ? why(name, UNBLOCK) : explanation, {
       subject: { kind: 'Service', name },
       summary: 'The kubelet has not stopped.',
-      cause: why(name),
-      advice: `stop it, ${AGAIN}`,
-    })),
-    ...pods.map(([uid, containers]): Remnant => {
+    });
+  });
+}
+
+function pods({ parts }: Stock, why: Explain, { stopServices, stoppedBy }: Attempt): Remnant[] {
+  const { runtime } = parts;
+  const known = new Set([...(runtime?.containers ?? []), ...(runtime?.sandboxes ?? [])].map(({ id }) => id));
+  const whyItRuns = ({ containerId, unit }: ContainerProcesses): Explanation | undefined => {
+    if (known.has(containerId)) return why(containerId, UNBLOCK);
+    if (!runtime && unit !== undefined && stopServices) return why(unit, UNBLOCK);
+    if (stoppedBy !== undefined) return why(containerId, UNBLOCK);
+    if (runtime)
+      return {
+        cause: 'the runtime does not list it, and bilge signals no process itself',
+        advice: `check --runtime-endpoint, or end these processes, which a hung mount may hold up; ${AGAIN}`,
+      };
+    return {
+      cause: 'the runtime does not answer, and bilge signals no process itself',
+      advice: `start the runtime, or ${unit === undefined ? 'end these processes' : 'pass --stop-services'}; ${AGAIN}`,
+    };
+  };
+  const running = groupBy(
+    parts['pod-processes'].containers.flatMap((container) => {
+      const explanation = whyItRuns(container);
+      return explanation ? { ...container, ...explanation } : [];
+    }),
+    ({ podUid }) => podUid,
+  );
+  return [
+    ...[...running].map(([uid, containers]): Remnant => {
       const { namespace, name = uid } = runtime?.sandboxes.find(({ podUid }) => podUid === uid) ?? {};
-      const causes = containers.map(({ containerId, unit }) => why(runtime ? containerId : (unit ?? '')));
       return {
         subject: { kind: 'Pod', namespace, name, uid },
         summary: `It still runs: ${listed(containers.map(({ pid, command }) => `PID ${String(pid)} (${command})`))}.`,
-        cause:
-          runtime || containers.some(({ unit }) => unit)
-            ? listed([...new Set(causes)])
-            : 'the runtime does not answer, and bilge signals no process itself',
-        advice: `${runtime ? 'a process that waits on a hung mount ends when its server answers, or at a reboot' : 'start the runtime, or end these processes'}; ${AGAIN}`,
+        cause: listed([...new Set(containers.map(({ cause }) => cause))]),
+        advice: containers.find(({ advice }) => advice !== RERUN)?.advice ?? RERUN,
         held: { containers: containers.length },
       };
     }),
     ...(runtime?.sandboxes ?? [])
-      .filter(({ podUid }) => !pods.some(([uid]) => uid === podUid))
-      .map(({ id, namespace, name }) => ({
-        subject: { kind: 'Sandbox', namespace, name, uid: id },
-        summary: 'The runtime still has this sandbox.',
-        cause: why(id),
-        advice: `mend the cause, ${AGAIN}`,
-      })),
+      .filter(({ podUid }) => !running.has(podUid))
+      .flatMap(({ id, namespace, name }) =>
+        explained(why(id, 'mend the cause'), {
+          subject: { kind: 'Sandbox', namespace, name, uid: id },
+          summary: 'The runtime still has this sandbox.',
+        }),
+      ),
   ];
 }
 
 /** A runtime that has been stopped runs nothing, as /proc confirms. One that hangs may yet do anything. */
-function silentRuntime({ sources }: Snapshot): Remnant[] {
+function silentRuntime({ sources }: Snapshot, { stoppedBy }: Attempt): Remnant[] {
   const { status, detail = '' } = sources.find(({ name }) => name === 'runtime') ?? {};
-  if (status !== 'failed') return [];
+  if (status !== 'failed' || detail === stoppedBy) return [];
   return [
     {
       subject: { kind: 'Runtime', name: 'container runtime' },
@@ -140,50 +172,62 @@ function silentRuntime({ sources }: Snapshot): Remnant[] {
   ];
 }
 
-function mounted({ parts, volumes, others }: Stock, why: (identity: string) => string): Remnant[] {
+function mounted({ parts, volumes, others }: Stock, why: Explain): Remnant[] {
   return [
-    ...[...volumes, ...others].map(({ path, type }) => ({
-      subject: at('Mount', path),
-      summary: `This ${type} mount is still there.`,
-      cause: why(path),
-      advice: `release what holds it, ${AGAIN}`,
-      held: { mounts: 1 },
-    })),
-    ...(parts['loop-devices'] ?? []).map(({ device, file }) => ({
-      subject: at('LoopDevice', device),
-      summary: `It is still attached to ${file}.`,
-      cause: why(device),
-      advice: `release what holds it, ${AGAIN}`,
-    })),
+    ...[...volumes, ...others].flatMap(({ path, type }) =>
+      explained(why(path, 'release what holds it'), {
+        subject: at('Mount', path),
+        summary: `This ${type} mount is still there.`,
+        held: { mounts: 1 },
+      }),
+    ),
+    ...(parts['loop-devices'] ?? []).flatMap(({ device, file }) =>
+      explained(why(device, 'release what holds it'), {
+        subject: at('LoopDevice', device),
+        summary: `It is still attached to ${file}.`,
+      }),
+    ),
   ];
 }
 
-function detached(outcomes: readonly Outcome[]): Remnant[] {
-  return outcomes.flatMap(({ action, target, remains, left }) =>
-    action === 'release-mount' && remains !== undefined
-      ? {
-          subject: at('DetachedMount', target),
-          severity: left?.memoryBytes === 0 ? 'info' : 'warning',
-          summary: 'It is no longer mounted, but has not been freed.',
-          cause: remains,
-          advice: 'it goes when its holder ends, or when its server answers again',
-          held: left,
-        }
-      : [],
-  );
+function unclaimed({ parts }: Stock): Remnant[] {
+  return (parts['crio-mounts']?.unclaimed ?? []).map((path) => ({
+    subject: at('Mount', path),
+    summary: "This container's shared memory is still mounted.",
+    cause: "no record says whether it is CRI-O's or Podman's",
+    advice: `unless Podman lists that container, unmount it, ${AGAIN}`,
+    commands: [shellCommand('podman', 'ps', '--all', '--no-trunc'), shellCommand('umount', path)],
+    held: { mounts: 1 },
+  }));
 }
 
-function files({ parts: { kubelet, 'node-files': found } }: Stock, why: (identity: string) => string): Remnant[] {
+function detached(outcomes: readonly Outcome[]): Remnant[] {
+  return outcomes.flatMap((outcome) => {
+    const { action, target, remains, left } = outcome;
+    if (action !== 'release-mount' || remains === undefined) return [];
+    const isKnown = !isUnmeasured(outcome);
+    return {
+      subject: at('DetachedMount', target),
+      severity: left?.memoryBytes === 0 ? 'info' : 'warning',
+      summary: `It is no longer mounted, but ${isKnown ? 'has not' : 'may not have'} been freed.`,
+      cause: remains,
+      advice: `${isKnown ? '' : 'if anything holds it, '}it goes when its holder ends, or when its server answers again`,
+      held: left,
+    };
+  });
+}
+
+function files({ parts: { kubelet, 'node-files': found } }: Stock, why: Explain): Remnant[] {
   const folders = [
     ...(found?.isKubeletRoot && found.root.removable > 0 ? [kubelet.root] : []),
     ...(found?.elsewhere ?? []).map(({ folder }) => folder),
   ];
-  return folders.map((folder) => ({
-    subject: at('Folder', folder),
-    summary: "Some of the kubelet's files are still here.",
-    cause: why(folder),
-    advice: `mend the cause, ${AGAIN}`,
-  }));
+  return folders.flatMap((folder) =>
+    explained(why(folder, 'mend the cause'), {
+      subject: at('Folder', folder),
+      summary: "Some of the kubelet's files are still here.",
+    }),
+  );
 }
 
 function keptFiles({ parts: { kubelet, 'node-files': found }, table, volumes }: Stock): Remnant[] {

@@ -3,7 +3,8 @@ import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
 import { podMountPoint } from '../../model/pod-mount.ts';
 import { aliasesOf } from '../../model/propagation.ts';
 import type { Parts, Snapshot } from '../../model/snapshot.ts';
-import { isKubeletPath, isRuntimeMount, outermost } from '../../model/teardown.ts';
+import { isKubeletPath, outermost, runtimeMountTest } from '../../model/teardown.ts';
+import { chainsOf, type LoopChain } from './loops.ts';
 
 export const ESSENTIAL = ['kubelet', 'services', 'mounts', 'pod-processes'] as const;
 
@@ -19,6 +20,7 @@ export interface Stock {
   volumes: Mount[];
   /** The runtime's, and those under an alias of the root that did not go with their originals. */
   others: Mount[];
+  chains: LoopChain[];
 }
 
 /** What a mount depends on: a file server, a driver that may speak to a pod, or nothing. */
@@ -32,18 +34,29 @@ export function takeStock({ parts }: Snapshot): Stock | undefined {
   const table = indexMounts(evidence.mounts);
   const roots = aliasesOf(table, evidence.kubelet.root);
   const isVolume = ({ path }: Mount): boolean => isKubeletPath([evidence.kubelet.root], path);
-  const isOurs = (mount: Mount): boolean =>
-    isKubeletPath(roots, mount.path) || isRuntimeMount(mount, evidence['pod-processes']);
+  const isRuntimes = runtimeMountTest(table, evidence['pod-processes'], evidence['crio-mounts']);
+  const isOurs = (mount: Mount): boolean => isKubeletPath(roots, mount.path) || isRuntimes(mount);
   const tops = outermost(table, isOurs);
   const volumes = tops.filter(isVolume);
   const twins = new Set(
     volumes.flatMap(({ path }) => roots.map((root) => root + path.slice(evidence.kubelet.root.length))),
   );
-  return { parts: evidence, table, roots, volumes, others: tops.filter(({ path }) => !twins.has(path)) };
+  const others = tops.filter(({ path }) => !twins.has(path));
+  const chains = chainsOf(evidence['loop-devices'] ?? [], volumes, table, roots);
+  return { parts: evidence, table, roots, volumes, others, chains };
 }
 
-export function dependenceOf(mount: Mount, { parts, table }: Stock): Dependence {
+/** A loop device depends on the server of its file, if there is one. */
+export function dependenceOfLoop(chain: LoopChain, stock: Stock): Dependence {
+  const rest = { ...stock, chains: stock.chains.filter((other) => other !== chain) };
+  return chain.below.some((mount) => dependenceOf(mount, rest) === 'server') ? 'server' : 'driver';
+}
+
+export function dependenceOf(mount: Mount, stock: Stock): Dependence {
+  const { parts, table, chains } = stock;
   if (table.at(mount.path).some(isServed)) return 'server';
+  const chain = chains.find(({ above }) => above.includes(mount));
+  if (chain) return dependenceOfLoop(chain, stock);
   const point = podMountPoint(parts.kubelet.root, mount.path);
   if (!point) return mount.path.startsWith(`${parts.kubelet.root}/plugins/`) ? 'driver' : 'none';
   // A subPath is a bind of one of these, and has to go for that one to be released.

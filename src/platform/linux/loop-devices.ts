@@ -7,6 +7,21 @@ import { listFolder, unlessMissing } from './files.ts';
 export function findLoopDevices(): LoopDevice[] {
   return (listFolder('/sys/block') ?? []).flatMap((name) => {
     const file = unlessMissing(() => readFileSync(`/sys/block/${name}/loop/backing_file`, 'latin1'));
-    return file ? { device: `/dev/${name}`, file: pathFromBytes(file.replace(/\n$/, '')) } : [];
+    if (!file) return [];
+    return {
+      device: `/dev/${name}`,
+      file: pathFromBytes(file.replace(/\n$/, '')),
+      numbers: numbersOf(`/sys/block/${name}`, name),
+    };
   });
+}
+
+function numbersOf(folder: string, name: string): string[] {
+  const own = unlessMissing(() => readFileSync(`${folder}/dev`, 'latin1').trim());
+  const partitions = (listFolder(folder) ?? []).filter((entry) => entry.startsWith(`${name}p`));
+  return [
+    ...(own === undefined ? [] : [own]),
+    ...partitions.flatMap((partition) => numbersOf(`${folder}/${partition}`, partition)),
+    ...(listFolder(`${folder}/holders`) ?? []).flatMap((holder) => numbersOf(`/sys/block/${holder}`, holder)),
+  ];
 }

@@ -3,6 +3,7 @@ import { mounts } from '../node/mounts.ts';
 import { runtime } from '../node/runtime.ts';
 import { services } from '../node/services.ts';
 import { defineSource, type Source } from '../source.ts';
+import { crioMounts } from './crio-mounts.ts';
 import { loopDevices } from './loop-devices.ts';
 import { nodeFiles } from './node-files.ts';
 
@@ -20,7 +21,8 @@ export function teardownSources(): Source[] {
   return [
     { ...kubelet, read: (context, earlier) => (layout ??= kubelet.read(context, earlier)) },
     services,
-    mounts,
+    // What pods leave is looked for even where the kubelet root has gone.
+    { ...mounts, needs: [] },
     {
       ...runtime,
       after: [],
@@ -35,5 +37,6 @@ export function teardownSources(): Source[] {
     podProcesses,
     loopDevices,
     nodeFiles,
+    crioMounts,
   ];
 }

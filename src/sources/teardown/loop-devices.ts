@@ -1,4 +1,4 @@
-import { indexMounts } from '../../model/mount.ts';
+import { indexMounts, isWithin } from '../../model/mount.ts';
 import { aliasesOf } from '../../model/propagation.ts';
 import { isKubeletPath } from '../../model/teardown.ts';
 import { defineSource } from '../source.ts';
@@ -15,8 +15,9 @@ export const loopDevices = defineSource({
     for (const loop of await read('findLoopDevices')) {
       if (!isKubeletPath(roots, loop.file)) continue;
       // Loop devices belong to the whole machine, and a node in a container here has the same paths as ours.
-      if (table.at(loop.file).length > 0 || (await read('fileStatus', loop.file, 'no-follow').catch(() => true)))
-        ours.push(loop);
+      // A volume that holds the file settles it, and may be hung.
+      const isOnVolume = mounts.some(({ path }) => isWithin(loop.file, path) && isKubeletPath(roots, path));
+      if (isOnVolume || (await read('fileStatus', loop.file, 'no-follow').catch(() => true))) ours.push(loop);
     }
     return ours;
   },

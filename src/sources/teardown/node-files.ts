@@ -41,11 +41,11 @@ async function surveyRoot(read: Reader, root: string): Promise<TreeSurvey> {
 }
 
 /** Other folders have a `pki` or a `config.yaml` too, and one may be named by mistake. */
-async function isKubeletRoot(read: Reader, root: string): Promise<boolean> {
+export async function isKubeletRoot(read: Reader, root: string, ignoring?: string): Promise<boolean> {
   const has = async (folder: string, test: (name: string) => boolean): Promise<boolean> =>
     ((await read('listFolder', folder)) ?? []).some(test);
   return (
-    (await has(root, (name) => MARKERS.includes(name))) ||
+    (await has(root, (name) => MARKERS.includes(name) && name !== ignoring)) ||
     (await has(`${root}/pods`, (name) => POD_UID.test(name))) ||
     (await has(`${root}/plugins`, (name) => name === 'kubernetes.io')) ||
     (await has(`${root}/pki`, (name) => name.startsWith('kubelet')))

@@ -36,14 +36,54 @@ served-by-pod() { ## a pod serves a FUSE volume to another, which writes `last` 
   await 'test -e /var/precious/served/first'
 }
 
+with_free_loop() { # COMMAND, which uses $loop. Loop devices are the whole machine's, and another lab may take the free one first.
+  [[ -e /dev/loop-control ]] || mknod /dev/loop-control c 10 237
+  await "loop=\$(losetup --find | cut -d' ' -f1) && { [[ -e \$loop ]] || mknod \$loop b \$(tr : ' ' </sys/block/\${loop#/dev/}/dev); } && $1"
+}
+
 raw-block() { ## a raw block volume as the kubelet maps it: a bind mount, held by a loop device
   local file=/var/lib/kubelet/plugins/kubernetes.io/csi/volumeDevices/pv-raw/dev/$(new_uid) loop
   precious raw && truncate -s 1M /var/precious/raw/disk
   mkdir -p "${file%/*}" "${file%/dev/*}/data" && touch "$file" && echo '{}' >"${file%/dev/*}/data/vol_data.json"
   mount --bind /var/precious/raw/disk "$file"
-  [[ -e /dev/loop-control ]] || mknod /dev/loop-control c 10 237
-  # Loop devices are the whole machine's, and another lab may take the free one first.
-  await "loop=\$(losetup --find | cut -d' ' -f1) && { [[ -e \$loop ]] || mknod \$loop b \$(tr : ' ' </sys/block/\${loop#/dev/}/dev); } && losetup \$loop $file"
+  with_free_loop "losetup \$loop $file"
+}
+
+busy-fuse() { ## with the kubelet stopped: a FUSE volume with a writer, one that holds a mounted image, and a busy hung one
+  local staged=/var/lib/kubelet/plugins/kubernetes.io/csi/s3.example/abc/globalmount name volume
+  fuse() { mkdir -p "$2" && precious "$1" && daemon "$1-server" --collect /usr/bin/bindfs -f "/var/precious/$1" "$2" && await "test -e $2/data"; }
+  for name in written image silent; do
+    volume=$pods/$(new_uid)/volumes/kubernetes.io~csi/pv-$name/mount
+    case $name in
+      written)
+        fuse written "$volume" && mkfifo /run/write
+        daemon writer bash -c "exec >$volume/log; echo first; read </run/write; echo last"
+        await 'test -s /var/precious/written/log'
+        ;;
+      image)
+        fuse bucket $staged && mkdir -p "$volume" && truncate -s 8M $staged/image && mkfs.ext4 -q $staged/image
+        with_free_loop "mount -o loop=\$loop $staged/image $volume"
+        echo arrived >"$volume/last"
+        ;;
+      silent)
+        fuse silent "$volume"
+        daemon silent-holder -p Type=exec -p "WorkingDirectory=$volume" sleep infinity
+        stop_server silent
+        ;;
+    esac
+  done
+}
+
+crio-leftovers() { ## the mounts of a dead CRI-O's pod, beside Podman's and one that has no record
+  local id=$(new_uid) owner data
+  for owner in cri-o:crio libpod:podman :unknown; do
+    data=/run/containers/storage/overlay-containers/${owner#*:}/userdata
+    mkdir -p "$data/shm" && mount -t tmpfs shm "$data/shm"
+    [[ -z ${owner%:*} ]] || jq -n --arg name "${owner%:*}" '{annotations: {"io.container.manager": $name}}' >"$data/config.json"
+  done
+  mkdir -p /run/{net,ipc,uts}ns && touch /run/{net,ipc,uts}ns/"$id" /run/netns/netns-podman
+  unshare --net="/run/netns/$id" --ipc="/run/ipcns/$id" --uts="/run/utsns/$id" true
+  unshare --net=/run/netns/netns-podman true
 }
 
 thousand-mounts() { ## 1,000 mounts of vanished pods: 20 hung, of which 5 have another inside, and the rest in memory
