@@ -24,7 +24,15 @@ export function gapLines({ sources, coverage }: Report, layout: Layout): string[
 }
 
 export function coverageLines(report: Report, layout: Layout): string[] {
-  return [...layout.field('Result', resultOf(report)), ...layout.field('Covered', describeCoverage(report.coverage))];
+  return [
+    ...layout.field('Result', resultOf(report)),
+    ...layout.field(
+      'Covered',
+      report.coverage.linted
+        ? describeLinted(report.coverage, report.coverage.linted)
+        : describeCoverage(report.coverage),
+    ),
+  ];
 }
 
 function byDetail(sources: SourceStatus[]): string[] {
@@ -76,5 +84,22 @@ function describeCoverage({ scopes, context, server, namespace, selector, node, 
     ...(selector === undefined ? [] : [`labels ${selector} only`]),
     `${formatCount(ran)} of ${counted(rules.length, 'rule')} ran`,
     node === undefined || nodes.inspected === 0 ? inspected : `${inspected} (${node})`,
+  ].join('; ');
+}
+
+function describeLinted(
+  { context, namespace, selector, rules }: Coverage,
+  { files, workloads }: NonNullable<Coverage['linted']>,
+): string {
+  const ran = rules.filter(({ status }) => status === 'ran').length;
+  const places = [
+    ...(files > 0 || context === undefined ? [counted(files, 'file')] : []),
+    ...(context === undefined ? [] : [`context ${context}`]),
+  ];
+  return [
+    `${counted(workloads, 'workload')} in ${listed(places)}`,
+    ...(namespace === undefined ? [] : [`namespace ${namespace} only`]),
+    ...(selector === undefined ? [] : [`labels ${selector} only`]),
+    `${formatCount(ran)} of ${counted(rules.length, 'rule')} ran`,
   ].join('; ');
 }

@@ -11,6 +11,11 @@ export function findingLines(finding: ReportedFinding, layout: Layout): string[]
   const body = layout.indented();
   return [
     ...layout.hanging(`${severity.toUpperCase()}  `, title, SEVERITY_STYLES[severity]),
+    ...(subject.file === undefined
+      ? []
+      : [
+          `  ${layout.whole([subject.file, subject.line, subject.column].filter((part) => part !== undefined).join(':'), 'bold')}`,
+        ]),
     ...body.hanging('', summary),
     ...body.field('Cause', cause),
     ...evidence.flatMap((fact) => body.hanging('         - ', fact, 'dim')),
@@ -20,10 +25,14 @@ export function findingLines(finding: ReportedFinding, layout: Layout): string[]
   ];
 }
 
-function remedyLines({ risk, summary, command, further, commands = [] }: ReportedRemedy, layout: Layout): string[] {
+function remedyLines(
+  { risk, summary, command, further, commands = [], lines = [] }: ReportedRemedy,
+  layout: Layout,
+): string[] {
   const remark = `${risk}: ${summary}`;
   return [
     ...(command === undefined ? layout.field('Fix', remark) : layout.command('Fix', command, remark)),
+    ...lines.flatMap((line) => layout.command('', line)),
     ...(further ? layout.command('Or', further.command, `disruptive: also ${further.summary}`) : []),
     ...commands.flatMap((line, index) => layout.command(index === 0 && command !== undefined ? 'By hand' : '', line)),
   ];
