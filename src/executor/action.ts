@@ -9,7 +9,7 @@ export interface ActionContext extends Pick<ReadContext, 'api' | 'host' | 'signa
   snapshot: Snapshot;
 }
 
-export type Measurement = { freed: Held } & Pick<Outcome, 'remains' | 'left' | 'reading'>;
+export type Measurement = { freed: Held } & Pick<Outcome, 'detail' | 'remains' | 'left' | 'reading'>;
 
 /** The world is no longer as the rule saw it. Nothing was changed. */
 export interface Refusal {

@@ -4,6 +4,7 @@ import type { MountCopy } from './mount-copies.ts';
 import { isWithin, type Mount } from './mount.ts';
 import { parseMountinfo } from './mountinfo.ts';
 import { podMountPoint } from './pod-mount.ts';
+import { homeOf, placeIn, rebase } from './propagation.ts';
 
 /**
  * The kubelet mounts a memory volume with no option but its size. Runtimes and systemd give each tmpfs of their own
@@ -23,15 +24,15 @@ interface Place {
 export function copyFinder(host: readonly Mount[], root: string): (mountinfo: string) => Omit<MountCopy, 'holder'>[] {
   const onHost = new Set(host.map(({ device }) => device));
   const areas = [`${root}/pods`, `${root}/plugins`].flatMap((folder) => {
-    const home = host.filter(({ path }) => isWithin(folder, path)).sort((a, b) => a.path.length - b.path.length);
-    return home.slice(-1).map((mount) => ({ folder, ...placeOf(folder, mount) }));
+    const home = homeOf(host, folder);
+    return home ? { folder, ...placeOf(folder, home) } : [];
   });
 
   // Going by the place and not the path finds a copy under /host, and passes over the pods of a kind node.
   function kubeletPathOf({ device, path }: Place): string | undefined {
     const area = areas.find((each) => each.device === device && isWithin(path, each.path));
     if (!area) return undefined;
-    const hostPath = area.folder + bare(path).slice(bare(area.path).length);
+    const hostPath = rebase(path, area.path, area.folder);
     return podMountPoint(root, hostPath) || STAGING.test(hostPath.slice(root.length)) ? hostPath : undefined;
   }
 
@@ -56,9 +57,5 @@ export function copyFinder(host: readonly Mount[], root: string): (mountinfo: st
 }
 
 function placeOf(path: string, home: Mount): Place {
-  return { device: home.device, path: bare(home.root) + bare(path).slice(bare(home.path).length) || '/' };
-}
-
-function bare(folder: string): string {
-  return folder === '/' ? '' : folder;
+  return { device: home.device, path: placeIn(home, path) };
 }

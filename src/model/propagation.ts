@@ -22,17 +22,22 @@ export function takenAlong(table: MountTable, mount: Mount): Mount[] {
 
 /** Every path at which a folder shows, its own first: a bind mount of it, or of a folder above it, makes another. */
 export function aliasesOf(table: MountTable, folder: string): string[] {
-  const home = table.all
-    .filter((mount) => isWithin(folder, mount.path))
-    .sort((a, b) => a.path.length - b.path.length)
-    .at(-1);
+  const home = homeOf(table.all, folder);
   if (!home) return [folder];
   const place = placeIn(home, folder);
   return [...new Set([folder, ...table.onDevice(home.device).flatMap((mount) => pathThrough(mount, place) ?? [])])];
 }
 
+/** The mount that holds a path. */
+export function homeOf(mounts: readonly Mount[], path: string): Mount | undefined {
+  return mounts
+    .filter((mount) => isWithin(path, mount.path))
+    .sort((a, b) => a.path.length - b.path.length)
+    .at(-1);
+}
+
 /** Where a path lies in the filesystem that a mount shows. */
-function placeIn(mount: Mount, path: string): string {
+export function placeIn(mount: Mount, path: string): string {
   return rebase(path, mount.path, mount.root);
 }
 
@@ -40,7 +45,7 @@ function pathThrough(mount: Mount, place: string): string | undefined {
   return isWithin(place, mount.root) ? rebase(place, mount.root, mount.path) : undefined;
 }
 
-function rebase(path: string, from: string, to: string): string {
+export function rebase(path: string, from: string, to: string): string {
   const bare = (folder: string): string => (folder === '/' ? '' : folder);
   return bare(to) + bare(path).slice(bare(from).length) || '/';
 }

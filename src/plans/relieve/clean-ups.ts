@@ -29,7 +29,7 @@ export function sharesFilesystem({ reading, parts }: Starved, signal: Signal): b
   );
 }
 
-export function ownersIn({
+function ownersIn({
   kubelet,
   runtime,
   'node-pods': nodePods,

@@ -10,7 +10,7 @@ const SYS_OPENAT2 = 437;
 const RESOLVE_NO_XDEV = 0x1;
 const RESOLVE_NO_SYMLINKS = 0x4;
 const RESOLVE_BENEATH = 0x8;
-const O_PATH = 0o10000000;
+export const O_PATH = 0o10000000;
 /** A handle for lookups only, which asks nothing of the filesystem's server. */
 export const FOLDER = O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW;
 

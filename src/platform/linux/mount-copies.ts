@@ -3,12 +3,10 @@ import { copyFinder } from '../../model/foreign-mounts.ts';
 import type { MountCopy, PinnedFilesystem } from '../../model/mount-copies.ts';
 import { parseMountinfo } from '../../model/mountinfo.ts';
 import { pathToBytes } from '../../model/path-bytes.ts';
-import { mountIdOf, using } from './beneath.ts';
+import { O_PATH, mountIdOf, using } from './beneath.ts';
 import { unlessMissing, usedBytes } from './files.ts';
 import { mountNamespaces } from './holders.ts';
 import { describeProcess, procText } from './processes.ts';
-
-const O_PATH = 0o10000000;
 
 /** Reads /proc alone. The root comes in an object because it is not a path that this call can block on. */
 function findMountCopies({ root }: { root: string }): MountCopy[] {

@@ -1,6 +1,7 @@
 import { groupBy } from '../../model/collections.ts';
 import { isWithin, type Mount, type MountTable } from '../../model/mount.ts';
 import type { NodePod } from '../../model/node.ts';
+import { placeIn } from '../../model/propagation.ts';
 import { counted, formatCount, listed } from '../../model/prose.ts';
 import { pathOfMountUnit } from '../../model/unit-name.ts';
 
@@ -49,8 +50,7 @@ export function doublingOf({ roots }: Origins, table: MountTable): string | unde
 function isSelfBind(mount: Mount, table: MountTable): boolean {
   const parent = table.parentOf(mount);
   if (!parent || parent === mount || mount.shared === undefined || parent.shared !== mount.shared) return false;
-  const place = `${parent.root}/${mount.path.slice(parent.path.length)}`;
-  return place.replace(/\/+/g, '/').replace(/(?<=.)\/$/, '') === mount.root;
+  return placeIn(parent, mount.path) === mount.root;
 }
 
 /** A CronJob names each Job after itself and the minute. Its last few pods are still in the API. */
