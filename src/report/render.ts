@@ -3,7 +3,7 @@ import { renderJson } from './json.ts';
 import { renderTable } from './table.ts';
 import type { Terminal } from './terminal.ts';
 
-export const FORMATS = ['table', 'json', 'yaml'] as const;
+export const FORMATS = ['table', 'json', 'yaml', 'markdown', 'html', 'sarif', 'prometheus'] as const;
 export type Format = (typeof FORMATS)[number];
 
 /** The whole output, with its final newline. */
@@ -15,5 +15,13 @@ export async function render(report: Report, format: Format, terminal: Terminal)
       return renderJson(report);
     case 'yaml':
       return (await import('./yaml.ts')).renderYaml(report);
+    case 'markdown':
+      return (await import('./markdown.ts')).renderMarkdown(report);
+    case 'html':
+      return (await import('./html.ts')).renderHtml(report);
+    case 'sarif':
+      return (await import('./sarif.ts')).renderSarif(report);
+    case 'prometheus':
+      return (await import('./prometheus.ts')).renderPrometheus(report);
   }
 }

@@ -3,36 +3,38 @@ import { SEVERITIES } from '../../model/finding.ts';
 import { counted, formatCount, listed } from '../../model/prose.ts';
 import type { Coverage, Report } from '../../model/report.ts';
 import type { SourceStatus } from '../../model/snapshot.ts';
-import type { Layout } from './layout.ts';
+import type { Remark } from './remark.ts';
 
-/** What could not be seen, and which rules that weakened. */
-export function gapLines({ sources, coverage }: Report, layout: Layout): string[] {
+export function recordingRemarks({ recording, observedAt }: Report): Remark[] {
+  if (recording === undefined) return [];
+  return [{ label: 'Recording', text: `Not a live cluster: ${recording} (read ${observedAt})`, tone: 'caution' }];
+}
+
+/** The notes, what could not be seen, and which rules that weakened. */
+export function caveatRemarks({ notes, sources, coverage }: Report): Remark[] {
   const failed = sources.filter(({ status }) => status === 'failed');
   const partial = sources.filter(({ status, detail }) => status === 'ok' && detail !== undefined);
   return [
-    ...byDetail(failed).flatMap((line) => layout.field('Unread', line, 'red')),
-    ...byDetail(partial).flatMap((line) => layout.field('Partial', line, 'yellow')),
-    ...coverage.rules.flatMap(({ id, status, lacks = [] }) => {
+    ...notes.map((text): Remark => ({ label: 'Note', text, tone: 'caution' })),
+    ...byDetail(failed).map((text): Remark => ({ label: 'Unread', text, tone: 'bad' })),
+    ...byDetail(partial).map((text): Remark => ({ label: 'Partial', text, tone: 'caution' })),
+    ...coverage.rules.flatMap(({ id, status, lacks = [] }): Remark[] => {
       const missing = listed(lacks, Infinity);
-      if (status === 'blind') return layout.field('Blind', `${id} did not run: it needs ${missing}`, 'red');
-      return status === 'ran' && lacks.length > 0
-        ? layout.field('Partial', `${id} ran without ${missing}`, 'yellow')
-        : [];
+      if (status === 'blind') return [{ label: 'Blind', text: `${id} did not run: it needs ${missing}`, tone: 'bad' }];
+      if (status === 'idle' || lacks.length === 0) return [];
+      return [{ label: 'Partial', text: `${id} ran without ${missing}`, tone: 'caution' }];
     }),
-    ...idleLines(coverage, sources, layout),
+    ...idleRemarks(coverage, sources),
   ];
 }
 
-export function coverageLines(report: Report, layout: Layout): string[] {
-  return [
-    ...layout.field('Result', resultOf(report)),
-    ...layout.field(
-      'Covered',
-      report.coverage.linted
-        ? describeLinted(report.coverage, report.coverage.linted)
-        : describeCoverage(report.coverage),
-    ),
-  ];
+export function coverageRemark({ coverage }: Report): Remark {
+  const text = coverage.linted ? describeLinted(coverage, coverage.linted) : describeCoverage(coverage);
+  return { label: 'Covered', text };
+}
+
+export function resultRemark(report: Report): Remark {
+  return { label: 'Result', text: resultOf(report) };
 }
 
 function byDetail(sources: SourceStatus[]): string[] {
@@ -41,15 +43,16 @@ function byDetail(sources: SourceStatus[]): string[] {
   );
 }
 
-function idleLines({ rules }: Coverage, sources: SourceStatus[], layout: Layout): string[] {
+function idleRemarks({ rules }: Coverage, sources: SourceStatus[]): Remark[] {
   const idle = rules.filter(({ status }) => status === 'idle');
   const byReason = groupBy(idle, ({ lacks = [] }) => {
     const detail = sources.find(({ name }) => lacks.includes(name))?.detail;
     return detail ?? `there is no ${listed(lacks)}`;
   });
-  return [...byReason].flatMap(([reason, alike]) =>
-    layout.field('Not run', `${alike.map(({ id }) => id).join(', ')}: ${reason}`),
-  );
+  return [...byReason].map(([reason, alike]) => ({
+    label: 'Not run',
+    text: `${alike.map(({ id }) => id).join(', ')}: ${reason}`,
+  }));
 }
 
 function resultOf({ findings, actions, coverage: { rules, excluded = 0 } }: Report): string {

@@ -1,0 +1,50 @@
+import { h, type ComponentChildren } from 'preact';
+import type { ReportedFinding } from '../../model/report.ts';
+import { plainText } from '../plain-text.ts';
+import { describeSubject, fixesOf, placeOf, type Fix } from '../wording/findings.ts';
+import { Advice, Field } from './text.ts';
+
+const MOST_OPEN = 10;
+
+export function Findings({ findings }: { findings: ReportedFinding[] }): ComponentChildren {
+  return findings.map((finding, index) => h(FindingCard, { key: finding.id, finding, open: index < MOST_OPEN }));
+}
+
+function FindingCard({ finding, open }: { finding: ReportedFinding; open: boolean }): ComponentChildren {
+  const { severity, rule, subject, summary, cause, evidence, outlook, remedy, prevention } = finding;
+  const facts = evidence.map((fact) => h('li', null, plainText(fact)));
+  return h(
+    'details',
+    { class: `finding ${severity}`, open },
+    h(
+      'summary',
+      null,
+      h('span', { class: 'badge' }, severity),
+      ' ',
+      h('h3', null, plainText(describeSubject(finding))),
+      ' ',
+      h('span', { class: 'quiet' }, plainText([rule, placeOf(subject)].filter(Boolean).join(' · '))),
+    ),
+    h('p', null, plainText(summary)),
+    h(
+      'dl',
+      null,
+      h(Field, { label: 'Cause' }, plainText(cause), facts.length > 0 && h('ul', { class: 'quiet' }, facts)),
+      outlook !== undefined && h(Field, { label: 'Limit' }, plainText(outlook)),
+      fixesOf(remedy).map((fix) => h(FixField, fix)),
+      h(Field, { label: 'Prevent' }, h(Advice, { text: prevention })),
+    ),
+  );
+}
+
+function FixField({ label, text = '', code, language }: Fix): ComponentChildren {
+  const lines = code.map(plainText);
+  // A click selects a whole block, and commands are for running one at a time.
+  const blocks = language === 'yaml' && lines.length > 0 ? [lines.join('\n')] : lines;
+  return h(
+    Field,
+    { label },
+    plainText(text),
+    blocks.map((block) => h('pre', { class: language }, h('code', null, block))),
+  );
+}

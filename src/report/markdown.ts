@@ -1,0 +1,87 @@
+import { counted } from '../model/prose.ts';
+import type { Report, ReportedFinding } from '../model/report.ts';
+import { advice, codeBlock, inline } from './markdown/escape.ts';
+import { actionRows, describeRest, splitRows, totalRemarks } from './wording/actions.ts';
+import { caveatRemarks, coverageRemark, recordingRemarks, resultRemark } from './wording/coverage.ts';
+import { describeSubject, fixesOf, placeOf } from './wording/findings.ts';
+import { describeFurther, wordLimits } from './wording/limits.ts';
+import { JSON_HAS_ALL, type Remark } from './wording/remark.ts';
+
+// A GitHub issue holds 65,536 characters.
+const MOST_FINDINGS = 25;
+const MOST_ACTION_ROWS = 50;
+
+export function renderMarkdown(report: Report): string {
+  const remarks = [
+    ...recordingRemarks(report),
+    resultRemark(report),
+    coverageRemark(report),
+    { label: 'Read', text: report.observedAt },
+    ...totalRemarks(report),
+    ...caveatRemarks(report),
+  ];
+  const blocks = [
+    `# bilge ${inline(report.command)}`,
+    list(remarks.map(remarkLine)),
+    ...section('Findings', findingsBlocks(report)),
+    ...section('Limits', limitsBlocks(report)),
+    ...section('Actions', actionsBlocks(report)),
+  ];
+  return `${blocks.filter((block) => block !== '').join('\n\n')}\n`;
+}
+
+function findingsBlocks({ findings }: Report): string[] {
+  const hidden = findings.length - MOST_FINDINGS;
+  return [
+    ...findings.slice(0, MOST_FINDINGS).flatMap(findingBlocks),
+    hidden > 0 ? `and ${counted(hidden, 'more finding')}${JSON_HAS_ALL}` : '',
+  ];
+}
+
+function findingBlocks(finding: ReportedFinding): string[] {
+  const { severity, rule, subject, summary, cause, evidence, outlook, remedy, prevention } = finding;
+  return [
+    `### ${severity.toUpperCase()} ${inline(`${rule}: ${describeSubject(finding)}`)}`,
+    inline(placeOf(subject) ?? ''),
+    inline(summary),
+    remarkLine({ label: 'Cause', text: cause }),
+    list(evidence.map(inline)),
+    outlook === undefined ? '' : remarkLine({ label: 'Limit', text: outlook }),
+    ...fixesOf(remedy).flatMap(({ label, text = '', code, language }) => [
+      label === '' ? '' : remarkLine({ label, text }),
+      code.length > 0 ? codeBlock(code, language) : '',
+    ]),
+    `**Prevent:** ${advice(prevention)}`,
+  ];
+}
+
+function limitsBlocks(report: Report): string[] {
+  const { nearest, further } = wordLimits(report);
+  return [
+    list(nearest.map(({ name, usage }) => inline(`${name}: ${usage}`))),
+    further.length > 0 ? describeFurther(further) + JSON_HAS_ALL : '',
+  ];
+}
+
+function actionsBlocks({ actions }: Report): string[] {
+  const { shown, rest } = splitRows(actionRows(actions), MOST_ACTION_ROWS);
+  const items = shown.map(({ outcome, title, details, folded }) =>
+    [
+      remarkLine({ label: outcome, text: folded ? title + JSON_HAS_ALL : title }),
+      ...details.map((detail) => `  - ${inline(detail)}`),
+    ].join('\n'),
+  );
+  return [list(items), rest.length > 0 ? describeRest(rest) + JSON_HAS_ALL : ''];
+}
+
+function section(title: string, blocks: string[]): string[] {
+  return blocks.some((block) => block !== '') ? [`## ${title}`, ...blocks] : [];
+}
+
+function remarkLine({ label, text }: Remark): string {
+  return `**${label}:** ${label === 'Note' ? advice(text) : inline(text)}`.trimEnd();
+}
+
+function list(items: string[]): string {
+  return items.map((item) => `- ${item}`).join('\n');
+}

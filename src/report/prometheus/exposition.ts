@@ -1,0 +1,42 @@
+import { groupBy } from '../../model/collections.ts';
+import { plainText } from '../plain-text.ts';
+
+export type Labels = Record<string, string | undefined>;
+
+export interface Sample {
+  labels?: Labels;
+  /** Unset when unknown: the sample is left out, since unknown is not zero. */
+  value: number | undefined;
+}
+
+export interface Gauge {
+  name: string;
+  help: string;
+  samples: Sample[];
+}
+
+/** The text format, without timestamps: the textfile collector refuses them. */
+export function expose(gauges: Gauge[], constant: Labels): string {
+  return gauges
+    .flatMap(({ name, help, samples }) => {
+      const known = samples.flatMap(({ labels, value }) =>
+        value !== undefined && Number.isFinite(value)
+          ? { labels: formatLabels({ ...constant, ...labels }), value }
+          : [],
+      );
+      if (known.length === 0) return [];
+      // A repeated series would fail the whole scrape.
+      const series = [...groupBy(known, ({ labels }) => labels)].map(
+        ([labels, alike]) =>
+          `${name}{${labels}} ${String(alike.reduce((most, { value }) => Math.max(most, value), -Infinity))}\n`,
+      );
+      return [`# HELP ${name} ${help}\n`, `# TYPE ${name} gauge\n`, ...series];
+    })
+    .join('');
+}
+
+function formatLabels(labels: Labels): string {
+  return Object.entries(labels)
+    .flatMap(([name, value]) => (value ? `${name}="${plainText(value).replace(/[\\"]/g, '\\$&')}"` : []))
+    .join(',');
+}

@@ -1,0 +1,120 @@
+import { posix } from 'node:path';
+import manifest from '../../package.json' with { type: 'json' };
+import type { Severity } from '../model/finding.ts';
+import { toJson } from '../model/json.ts';
+import { pathToBytes } from '../model/path-bytes.ts';
+import type { Report, ReportedFinding } from '../model/report.ts';
+import { rules } from '../rules/index.ts';
+import { plainText } from './plain-text.ts';
+import { totalRemarks } from './wording/actions.ts';
+import { caveatRemarks, coverageRemark, recordingRemarks, resultRemark } from './wording/coverage.ts';
+import { describeSubject, fixesOf } from './wording/findings.ts';
+import type { Remark } from './wording/remark.ts';
+
+const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
+const LEVELS: Record<Severity, string> = { critical: 'error', warning: 'warning', info: 'note' };
+const TONE_LEVELS = { bad: 'error', caution: 'warning', good: 'note' };
+
+export function renderSarif(report: Report): string {
+  const { command, observedAt, coverage, findings, limits, sources, actions, freed } = report;
+  const ruleIds = [...new Set([...coverage.rules.map(({ id }) => id), ...findings.map(({ rule }) => rule)])];
+  const remarks = [
+    ...recordingRemarks(report),
+    resultRemark(report),
+    coverageRemark(report),
+    ...totalRemarks(report),
+    ...caveatRemarks(report),
+  ];
+  const run = {
+    tool: { driver: { name: 'bilge', version: manifest.version, rules: ruleIds.map(describeRule) } },
+    invocations: [
+      {
+        executionSuccessful: !coverage.rules.some(({ status }) => status === 'blind'),
+        toolExecutionNotifications: remarks.map(notification),
+      },
+    ],
+    columnKind: 'utf16CodeUnits',
+    results: findings.map((finding) => result(finding, ruleIds.indexOf(finding.rule))),
+    properties: { command, observedAt, coverage, limits, sources, actions, freed },
+  };
+  return `${toJson({ $schema: SCHEMA, version: '2.1.0', runs: [run] }, 2)}\n`;
+}
+
+function describeRule(id: string): object {
+  const title = rules.find((rule) => rule.id === id)?.title;
+  const description = message(title ?? id);
+  return {
+    id,
+    shortDescription: description,
+    fullDescription: description,
+    help: title === undefined ? description : message(title, `For causes and remedies, run: bilge explain ${id}`),
+    properties: { tags: ['kubernetes', 'reliability'] },
+  };
+}
+
+function result(finding: ReportedFinding, ruleIndex: number): object {
+  const { id, rule, severity, subject, summary, cause, evidence, held, outlook, remedy, prevention } = finding;
+  const [fix] = fixesOf(remedy);
+  return {
+    ruleId: rule,
+    ruleIndex,
+    level: LEVELS[severity],
+    // The escapes that a message needs would change a command, so commands are only in `properties`.
+    message: message(
+      `${describeSubject(finding)}: ${summary}`,
+      `Cause: ${cause}`,
+      ...evidence.map((fact) => `- ${fact}`),
+      ...(outlook === undefined ? [] : [`Limit: ${outlook}`]),
+      `Fix: ${fix?.text ?? ''}`,
+      ...(remedy.lines ?? []),
+      `Prevent: ${prevention}`,
+    ),
+    locations: [location(finding)],
+    // GitHub matches alerts by `primaryLocationLineHash`, which its uploader works out only where there is a file.
+    partialFingerprints: {
+      'bilgeFinding/v1': id,
+      primaryLocationLineHash: subject.file === undefined ? id : undefined,
+    },
+    properties: { subject, held, remedy },
+  };
+}
+
+/** GitHub refuses a result with no file, so a live object gets a path made of its names. */
+function location(finding: ReportedFinding): object {
+  const { file, line = 1, column, kind, namespace, name } = finding.subject;
+  const names = ['cluster', finding.node, namespace, kind, name].filter((part) => part !== undefined);
+  const uri = file === undefined ? names.map(encodeSegment).join('/') : uriOf(file);
+  return {
+    physicalLocation: { artifactLocation: { uri }, region: { startLine: line, startColumn: column } },
+    logicalLocations: [
+      { name: plainText(name), fullyQualifiedName: plainText(describeSubject(finding)), kind: 'resource' },
+    ],
+  };
+}
+
+function uriOf(file: string): string {
+  const path = posix.normalize(file).split('/').map(encodeSegment).join('/');
+  return path.startsWith('/') ? `file://${path}` : path;
+}
+
+/** `encodeURIComponent` throws on a name that is not UTF-8. */
+function encodeSegment(segment: string): string {
+  return segment.replace(/[^\w.~-]/gu, (character) =>
+    pathToBytes(character).toString('hex').toUpperCase().replace(/../g, '%$&'),
+  );
+}
+
+function notification({ label, text, tone }: Remark): object {
+  return { level: tone ? TONE_LEVELS[tone] : 'note', message: message(`${label}: ${text}`) };
+}
+
+/** Even in SARIF's plain text, `[a](b)` is a link and `{0}` a placeholder. */
+function message(...lines: string[]): { text: string } {
+  return {
+    text: lines
+      .map(plainText)
+      .join('\n')
+      .replace(/[\\[\]]/g, '\\$&')
+      .replace(/[{}]/g, '$&$&'),
+  };
+}

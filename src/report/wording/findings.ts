@@ -1,0 +1,35 @@
+import type { Subject } from '../../model/finding.ts';
+import { describeObject } from '../../model/object.ts';
+import type { ReportedFinding, ReportedRemedy } from '../../model/report.ts';
+
+/** One way to mend a finding. `code` is to be copied, so no format may wrap it. */
+export interface Fix {
+  label: string;
+  text?: string;
+  code: string[];
+  language: 'sh' | 'yaml';
+}
+
+export function describeSubject({ subject, node }: ReportedFinding): string {
+  return `${describeObject(subject)}${node === undefined ? '' : ` on ${node}`}`;
+}
+
+/** "jobs.yaml:12:3", which editors and terminals follow. */
+export function placeOf({ file, line, column }: Subject): string | undefined {
+  return file === undefined ? undefined : [file, line, column].filter((part) => part !== undefined).join(':');
+}
+
+export function fixesOf({ risk, summary, command, further, commands = [], lines = [] }: ReportedRemedy): Fix[] {
+  const text = `${risk}: ${summary}`;
+  const fixes: Fix[] = [
+    command === undefined
+      ? { label: 'Fix', text, code: lines, language: 'yaml' }
+      : { label: 'Fix', text, code: [command], language: 'sh' },
+  ];
+  if (further)
+    fixes.push({ label: 'Or', text: `disruptive: also ${further.summary}`, code: [further.command], language: 'sh' });
+  if (command !== undefined && lines.length > 0) fixes.push({ label: 'Add', code: lines, language: 'yaml' });
+  if (commands.length > 0)
+    fixes.push({ label: command === undefined ? '' : 'By hand', code: commands, language: 'sh' });
+  return fixes;
+}
