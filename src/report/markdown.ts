@@ -58,7 +58,7 @@ function findingBlocks(finding: ReportedFinding): string[] {
 function limitsBlocks(report: Report): string[] {
   const { nearest, further } = wordLimits(report);
   return [
-    list(nearest.map(({ name, usage }) => inline(`${name}: ${usage}`))),
+    list(nearest.map(({ name, usage }) => inline(`${name}: used ${usage}`))),
     further.length > 0 ? describeFurther(further) + JSON_HAS_ALL : '',
   ];
 }

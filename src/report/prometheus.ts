@@ -5,7 +5,7 @@ import type { Report } from '../model/report.ts';
 import { isInBytes } from '../model/threshold.ts';
 import { amountGauges, UNITS, type Unit } from './prometheus/amounts.ts';
 import { expose, type Gauge, type Labels, type Sample } from './prometheus/exposition.ts';
-import { isLimitInBytes, shareOf } from './wording/limits.ts';
+import { isLimitInBytes, isLimitOfCpu, shareOf } from './wording/limits.ts';
 
 export function renderPrometheus(report: Report): string {
   const gauges = [coverageGauges, findingGauges, limitGauges, actionGauges].flatMap((gaugesOf) => gaugesOf(report));
@@ -83,12 +83,12 @@ function limitGauges({ limits }: Report): Gauge[] {
       gauge(
         `bilge_limit_used_${unit}`,
         `How much of a limit is used, in ${unit}.`,
-        samples(({ used }) => used, unit),
+        samples(({ used }) => inBaseUnit(used, unit), unit),
       ),
       gauge(
         `bilge_limit_capacity_${unit}`,
         `The size of a limit, in ${unit}.`,
-        samples(({ limit }) => limit, unit),
+        samples(({ limit }) => inBaseUnit(limit, unit), unit),
       ),
     ]),
     gauge(
@@ -134,7 +134,11 @@ function states(labels: Labels, statuses: string[], current: string): Sample[] {
 
 function unitOf(limit: Limit): Unit {
   if (isLimitInBytes(limit)) return 'bytes';
-  return /[/.]cpu$/.test(limit.name) ? 'cores' : 'objects';
+  return isLimitOfCpu(limit) ? 'cores' : 'objects';
+}
+
+function inBaseUnit(amount: number, unit: Unit): number {
+  return unit === 'cores' ? amount / 1000 : amount;
 }
 
 function secondsOf(time: string | undefined): number | undefined {

@@ -23,6 +23,6 @@ function Gauge({ name, usage, share, isNearlyFull, isRunningOut }: WordedLimit):
     { class: isNearlyFull ? 'bad' : isRunningOut ? 'caution' : 'good' },
     h('strong', null, plainText(name)),
     h('svg', { 'aria-hidden': true }, h('rect', { width, height: '100%' })),
-    h('span', { class: 'quiet' }, plainText(usage)),
+    h('span', { class: 'quiet' }, `Used: ${plainText(usage)}`),
   );
 }

@@ -15,8 +15,8 @@ export function ReportView({ report }: { report: Report }): ComponentChildren {
     'main',
     null,
     h(Overview, { report }),
-    limits.length > 0 && h('section', null, h('h2', null, 'Limits'), h(Limits, { report })),
     findings.length > 0 && h('section', null, h('h2', null, 'Findings'), h(Findings, { findings })),
+    limits.length > 0 && h('section', null, h('h2', null, 'Limits'), h(Limits, { report })),
     actions.length > 0 && h('section', null, h('h2', null, 'Actions'), h(Actions, { actions })),
   );
 }

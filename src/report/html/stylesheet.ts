@@ -33,7 +33,7 @@ header { border-top: 4px solid var(--tone); }
 .finding > p { margin: .6rem 0; }
 .badge { padding: .15rem .45rem; border-radius: 4px; background: var(--tone); color: var(--card); font-size: .72rem; font-weight: 700; text-transform: uppercase; print-color-adjust: exact; }
 
-dl > div { display: grid; grid-template-columns: 6rem minmax(0, 1fr); padding: .2rem 0; }
+dl > div { display: grid; grid-template-columns: 6.5rem minmax(0, 1fr); padding: .2rem 0; }
 dt { color: var(--quiet); font-weight: 600; }
 [class] > dt { color: var(--tone); }
 code { font: .87em/1.5 ui-monospace, monospace, monospace; }
@@ -50,6 +50,7 @@ section > .folded > summary, .actions > .folded > summary { margin: .5rem 0; }
 @media (max-width: 36rem) {
   main { padding: .75rem .5rem; }
   header, .finding, .gauges > li, .actions { padding: .7rem .8rem; }
+  h1 { font-size: 1.2rem; }
   dl > div { display: block; }
 }
 `;

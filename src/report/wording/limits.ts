@@ -43,6 +43,11 @@ export function isLimitInBytes({ name }: Limit): boolean {
   return isSignal(name) ? isInBytes(name) : IN_BYTES.test(name);
 }
 
+/** A quota's CPU is in millicores. */
+export function isLimitOfCpu({ name }: Limit): boolean {
+  return /[/.]cpu$/.test(name);
+}
+
 /** Signals that measure one filesystem take one line. */
 function withoutTwins(limits: Limit[]): Limit[] {
   const groups = groupBy(limits, (each) =>
@@ -60,11 +65,15 @@ function nameOf({ name, node, namespace }: Limit): string {
 }
 
 function usageOf(limit: Limit, now: number): string {
-  const format = isLimitInBytes(limit) ? formatBytes : formatAmount;
+  const format = isLimitInBytes(limit) ? formatBytes : isLimitOfCpu(limit) ? formatMillicores : formatAmount;
   const usage = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(shareOf(limit) * 100))}%)`;
   const left = timeLeft(limit, now);
   if (left <= 0) return `${usage}, has run out`;
   return left === Infinity ? usage : `${usage}, runs out in about ${formatDuration(left)}`;
+}
+
+function formatMillicores(millicores: number): string {
+  return `${formatAmount(millicores / 1000)} CPU`;
 }
 
 function formatAmount(amount: number): string {
