@@ -1,6 +1,8 @@
 import { InputError } from '../model/errors.ts';
-import type { Outcome } from '../model/outcome.ts';
+import { CORDONED } from '../model/eviction.ts';
+import { lacksPermission, type Outcome } from '../model/outcome.ts';
 import { amountOf, type Target } from '../model/pressure.ts';
+import { listed } from '../model/prose.ts';
 import type { Settings } from '../model/settings.ts';
 import { kubectlCommand } from '../model/shell.ts';
 import type { Parts, Snapshot } from '../model/snapshot.ts';
@@ -12,7 +14,7 @@ import { assess } from '../rules/assess.ts';
 import { sources } from '../sources/index.ts';
 import { readUsage } from '../sources/node/pressure/usage.ts';
 import { defineSource, type Source } from '../sources/source.ts';
-import { act, mandateOf, unlessStopped } from './acting.ts';
+import { act, mandateOf, unlessStopped, type Acted } from './acting.ts';
 import { choose } from './choices.ts';
 import type { RelieveFlags } from './flags.ts';
 import { inspecting } from './inspection.ts';
@@ -52,7 +54,7 @@ export async function relieve(given: RelieveFlags): Promise<number> {
   );
   const notes = [
     ...acted.notes,
-    ...(shortfall.findings.length > 0 ? whyShort(acted.outcomes, snapshot) : []),
+    ...(shortfall.findings.length > 0 ? whyShort(acted) : []),
     ...cordonNote(acted.outcomes, snapshot),
   ];
   const status = await publish(shortfall, { command: 'relieve', ...acted, notes }, flags, {
@@ -98,21 +100,30 @@ function requireReadings(targets: Target[], { parts: { signals } }: Snapshot): v
   if (impossible) throw new InputError(`--target ${formatTarget(impossible)} asks for more than this node has in all`);
 }
 
-function whyShort(outcomes: Outcome[], { parts }: Snapshot): string[] {
+function whyShort({ outcomes, assessment, isCut, stopped }: Acted): string[] {
+  if (isCut || stopped) return [];
   if (outcomes.some(({ outcome }) => outcome === 'planned'))
     return ['The plan goes by estimates. With --yes each step is measured, and the run stops at the target.'];
-  if (!parts['node-pods']) return ["This node's pods could not be read, so no container, image or pod was touched."];
-  const held = whyNoEviction(outcomes);
+  const wanted = new Set(outcomes.filter(lacksPermission).map(({ action }) => `--allow ${action}`));
+  if (wanted.size > 0) return [`What is left to try is disruptive, and needs ${listed([...wanted])}.`];
+  const held = whyNoEviction(assessment, outcomes);
   if (held !== undefined) return [`No further pod was evicted: ${held}.`];
-  return ['The target is out of reach: nothing more that bilge may remove or evict would meet it.'];
+  const leaving = (assessment.snapshot.parts['node-pods']?.pods ?? []).filter(
+    ({ deletedAt }) => deletedAt !== undefined,
+  );
+  const hope =
+    leaving.length > 0
+      ? ` What ${listed(leaving.map(({ name }) => name))} will give back on terminating is counted on.`
+      : '';
+  return [
+    `The target is out of reach for now: nothing more that bilge may remove or evict is needed and enough.${hope}`,
+  ];
 }
 
 function cordonNote(outcomes: Outcome[], { parts, origin }: Snapshot): string[] {
   const node = parts['node-pods']?.node;
-  const isCordoned = outcomes.some(
-    ({ action, outcome, detail }) => action === 'evict-pod' && outcome === 'done' && detail?.includes('cordoned'),
-  );
-  return node !== undefined && isCordoned
-    ? [`${node} stays cordoned. Once the pods run elsewhere: \`${kubectlCommand(origin.context, 'uncordon', node)}\``]
-    : [];
+  if (node === undefined || !outcomes.some(({ detail }) => detail?.includes(CORDONED))) return [];
+  return [
+    `${node} stays cordoned. Once the pods run elsewhere: \`${kubectlCommand(origin.context, 'uncordon', node)}\``,
+  ];
 }

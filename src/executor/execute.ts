@@ -12,6 +12,8 @@ export interface Execution {
   assessment: Assessment;
   outcomes: Outcome[];
   notes: string[];
+  /** The cap turned steps away. */
+  isCut?: boolean;
 }
 
 const PARALLEL_STEPS = 32;
@@ -50,7 +52,7 @@ export async function execute(
       `The plan was cut short at --max-actions ${String(mandate.maxActions)}: ${counted(budget.cut, 'more action')} would follow.`,
     );
   }
-  return { assessment, outcomes, notes };
+  return { assessment, outcomes, notes, isCut: budget.cut > 0 };
 }
 
 async function runRemedies(

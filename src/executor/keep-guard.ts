@@ -18,7 +18,7 @@ export function keepGuard({
   api,
   signal,
   now,
-}: Pick<ActionContext, 'api' | 'signal' | 'now'>): (step: Step) => Promise<string | undefined> {
+}: Pick<ActionContext, 'api' | 'signal' | 'now'>): (step: Pick<Step, 'keep'>) => Promise<string | undefined> {
   const recent = new Map<string, Promise<unknown>>();
 
   function get<Body>(path: string, metadataOnly: boolean): Promise<Body | undefined> {

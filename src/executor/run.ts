@@ -1,7 +1,7 @@
 // One step's way through the guards, the journal and the second reading.
 import pMap from 'p-map';
 import { messageOf } from '../model/errors.ts';
-import type { Intent, Outcome } from '../model/outcome.ts';
+import { permissionNeeded, type Intent, type Outcome } from '../model/outcome.ts';
 import type { Signal } from '../model/pressure.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { ActionName, Step } from '../model/step.ts';
@@ -72,7 +72,7 @@ export class Run {
     watch?: Signal,
   ): Promise<Outcome | undefined> {
     const { stop } = this.#workplace;
-    if (!this.isPermitted(intent)) return skipped(intent, `disruptive: needs --allow ${intent.action}`);
+    if (!this.isPermitted(intent)) return skipped(intent, permissionNeeded(intent));
     if (!this.budget.take()) return undefined;
     const refuse = (reason: string): Outcome => {
       this.budget.giveBack();

@@ -1,5 +1,8 @@
 import type { NodePod } from './node.ts';
 
+/** In an outcome's detail when its step was what cordoned the node. */
+export const CORDONED = 'bilge cordoned the node';
+
 const CRITICAL_PRIORITY = 2_000_000_000;
 
 /** Why a pod is not evicted to relieve its node, whatever it holds; undefined if it may be. */
@@ -10,10 +13,12 @@ export function whyNeverEvicted({
   deletedAt,
   phase,
   propagatingVolume,
+  toleratesCordon,
 }: NodePod): string | undefined {
   if (staticUid !== undefined) return 'it is a static pod';
   if (priority >= CRITICAL_PRIORITY) return 'it has a critical priority';
-  if (controller?.kind === 'DaemonSet') return 'its DaemonSet would put it straight back';
+  if (controller && (controller.kind === 'DaemonSet' || toleratesCordon))
+    return `its ${controller.kind} would put it straight back`;
   if (deletedAt !== undefined) return 'it is already being deleted';
   // The Eviction API does not ask a disruption budget about any other.
   if (phase !== 'Running') return `it is ${phase}`;

@@ -4,7 +4,7 @@ export interface Image {
   names: string[];
   /** A registry gave it a digest, so it can be pulled again. */
   isPullable: boolean;
-  /** What removing it would give back: its layers that no other image shares, where the runtime tells, else its size. */
+  /** What removing it may give back: its size, and where the runtime tells, its unpacked layers that no needed image shares. */
   diskBytes: number;
   inodes?: number;
   /** Why it must stay. */

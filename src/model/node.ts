@@ -30,6 +30,7 @@ export interface NodePod extends Meta {
   endedAt: number;
   images?: string[];
   priority?: number;
+  toleratesCordon?: boolean;
   requests?: { memoryBytes: number; diskBytes: number };
   /** An emptyDir that it mounts with Bidirectional propagation. */
   propagatingVolume?: string;

@@ -28,3 +28,11 @@ export interface Outcome extends Intent {
   /** What is available of the signal that the step was to relieve. */
   reading?: { signal: Signal; before: number; after: number };
 }
+
+export function permissionNeeded({ action }: Intent): string {
+  return `disruptive: needs --allow ${action}`;
+}
+
+export function lacksPermission(outcome: Outcome): boolean {
+  return outcome.reason === permissionNeeded(outcome);
+}

@@ -14,16 +14,20 @@ export interface SuspendCronJobStep extends StepBase {
   template: string;
 }
 
-export type EvictPodStep = StepBase & { action: 'evict-pod'; pod: ObjectRef } & (
-    | {
-        /** For an OOM loop: what its memory volumes must hold to be the cause, when its status does not show that they are. */
-        fullBytes: number;
-      }
-    | {
-        /** For pressure: the node that it is to relieve. */
-        node: string;
-      }
-  );
+export interface EvictPodStep extends StepBase {
+  action: 'evict-pod';
+  pod: ObjectRef;
+  /** What its memory volumes must hold to be the cause, when its status alone does not show that they are. */
+  fullBytes: number;
+}
+
+export interface PressureEvictionStep extends StepBase {
+  action: 'evict-pod';
+  pod: ObjectRef;
+  node: string;
+  /** The pods that must go after it for the target to be met. */
+  together: ObjectRef[];
+}
 
 /** Its identity is the container's id. */
 export interface RemoveContainerStep extends StepBase {
@@ -90,6 +94,7 @@ export type Step =
   | DeleteJobStep
   | SuspendCronJobStep
   | EvictPodStep
+  | PressureEvictionStep
   | UnmountStep
   | DetachMountStep
   | EmptyAndDetachStep

@@ -1,11 +1,11 @@
 import type { Finding } from '../model/finding.ts';
-import type { Outcome } from '../model/outcome.ts';
+import { lacksPermission, type Outcome } from '../model/outcome.ts';
 import { amountOf, resourceOf, type Signal, type Target } from '../model/pressure.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import { isExcluded, type Assessment } from '../rules/assess.ts';
 import { intentOf, type Plan, type Round } from './plan.ts';
-import { deadContainers, sharesFilesystem, unusedImages, type Starved } from './relieve/clean-ups.ts';
+import { deadContainers, sharesFilesystem, unusedImages, type Candidate, type Starved } from './relieve/clean-ups.ts';
 import { evictions } from './relieve/evictions.ts';
 
 const PURPOSE = 'relieve';
@@ -29,12 +29,9 @@ export function relievePlan(targetsIn: (snapshot: Snapshot) => Target[], setting
       const finding = assessment.findings.find((candidate) => isOpen(candidate.id) && canHelp(candidate, each));
       if (finding) return remedyRound(finding, each.reading.signal);
     }
-    const stages = [
-      deadContainers,
-      unusedImages,
-      ...(whyNoEviction(outcomes) ? [] : [(each: Starved) => evictions(each, isOpen)]),
-    ];
-    for (const stage of stages) {
+    const evictable = (each: Starved): Candidate[] =>
+      whyNoEviction(assessment, outcomes) === undefined ? evictions(each, isOpen) : [];
+    for (const stage of [deadContainers, (each: Starved) => worthwhileImages(each, isOpen, evictable), evictable]) {
       for (const each of starved) {
         const next = stage(each).find(({ step }) => isOpen(step.identity));
         if (next) return { steps: [next.step], purpose: PURPOSE, watch: each.reading.signal };
@@ -44,8 +41,29 @@ export function relievePlan(targetsIn: (snapshot: Snapshot) => Target[], setting
   };
 }
 
-/** An eviction that a failed clean-up would have spared is needless, and so is one while another's effect is unknown. */
-export function whyNoEviction(outcomes: readonly Outcome[]): string | undefined {
+/** An image that cannot be had again goes only if such images meet the target, or spare an eviction. */
+function worthwhileImages(
+  starved: Starved,
+  isOpen: (id: string) => boolean,
+  evictable: (starved: Starved) => Candidate[],
+): Candidate[] {
+  const images = unusedImages(starved).filter(({ step }) => isOpen(step.identity));
+  const rest = images.reduce((deficit, { estimate }) => deficit - estimate, starved.deficit);
+  // Where the runtime does not count an image's inodes, only removing it can tell.
+  if (rest <= 0 || images.some(({ estimate }) => estimate === 0)) return images;
+  const [withThem, without] = [rest, starved.deficit].map(
+    (deficit) => evictable({ ...starved, deficit }).length || Infinity,
+  );
+  return Number(withThem) < Number(without) ? images : images.filter(({ step }) => step.risk === 'safe');
+}
+
+/** An eviction is needless if a clean-up that was not seen, or failed, would have done; so is one while another's effect is unknown. */
+export function whyNoEviction({ snapshot, rules }: Assessment, outcomes: readonly Outcome[]): string | undefined {
+  const blind = rules.flatMap(({ status, lacks = [] }) => (status === 'blind' ? lacks : []));
+  const unread = snapshot.sources.find(
+    ({ name, status }) => status === 'failed' && (name === 'images' || blind.includes(name)),
+  );
+  if (unread) return `${unread.name} could not be read, so a clean-up might have been enough`;
   const failed = outcomes.find(({ outcome }) => outcome === 'failed');
   if (failed) return `${failed.action} ${failed.target} failed, and might have been enough`;
   const unclear = outcomes.find(
@@ -75,14 +93,13 @@ function starvedFor(
     minAgeMs: own?.minAgeMs ?? settings.minAgeMs,
     isExcluded: (subject) => isExcluded(settings, { rule: 'node-pressure', subject, node: parts['node-pods']?.node }),
   };
-  const deficit =
-    starved.deficit -
-    expectedOf(
-      outcomes.filter(({ outcome }) => outcome === 'planned'),
-      starved,
-      findings,
-    );
+  const deficit = starved.deficit - expectedOf(outcomes.filter(isInProspect), starved, findings);
   return deficit > 0 ? { ...starved, deficit } : undefined;
+}
+
+/** Evictions that only lack `--allow` count too, so that no more are listed than would be needed. */
+function isInProspect(each: Outcome): boolean {
+  return each.outcome === 'planned' || (each.action === 'evict-pod' && lacksPermission(each));
 }
 
 /** A rehearsal has no second reading, so there the estimates stand in for one. */

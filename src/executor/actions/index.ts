@@ -10,6 +10,7 @@ import { daemonReload } from './daemon-reload.ts';
 import { deleteJob } from './delete-job.ts';
 import { detachMount } from './detach-mount.ts';
 import { emptyAndDetach } from './empty-and-detach.ts';
+import { evictForPressure } from './evict-for-pressure.ts';
 import { evictPod } from './evict-pod.ts';
 import { forceUnmount } from './force-unmount.ts';
 import { removeContainer } from './remove-container.ts';
@@ -23,7 +24,7 @@ import { unmount } from './unmount.ts';
 const actions: { [Name in ActionName]: Action<Step & { action: Name }> } = {
   'delete-job': deleteJob,
   'suspend-cronjob': suspendCronJob,
-  'evict-pod': evictPod,
+  'evict-pod': (step, context) => ('node' in step ? evictForPressure(step, context) : evictPod(step, context)),
   unmount,
   'detach-mount': detachMount,
   'empty-and-detach': emptyAndDetach,

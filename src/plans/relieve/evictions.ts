@@ -10,23 +10,32 @@ interface Holding {
   amount: number;
 }
 
+/** How long past its grace period a deleted pod is still expected to give back what it holds. */
+const LEAVING_MS = 60_000;
+/** About what bilge and its children take of a signal while they read it. */
+const OWN_USE: Record<Scarce, number> = { pids: 48, memoryBytes: 100 * 2 ** 20, diskBytes: 0, inodes: 0 };
+
 /**
  * The pods to evict, in the kubelet's order: as many as meet the target, less any that the rest make needless.
  * None when all of them together would not meet it. `isOpen` is false for a pod that was already tried.
  */
 export function evictions(starved: Starved, isOpen: (podUid: string) => boolean): Candidate[] {
-  const { reading, deficit, parts, now, isExcluded } = starved;
+  const { reading, parts, now, isExcluded } = starved;
   const resource = resourceOf(reading.signal);
   const { pods = [], node = '' } = parts['node-pods'] ?? {};
-  const holdings = pods.flatMap((pod): Holding[] => {
+  const all = pods.flatMap((pod): Holding[] => {
     const usage = parts.usage?.pods.find(
       (each) => each.podUid === pod.uid && each.resource === resource && each.filesystem === reading.filesystem,
     );
-    const isSpared = whyNeverEvicted(pod) ?? whyKept([{ what: 'it', keep: pod.keep }], pod.createdAt, now);
-    return usage && usage.amount > 0 && !isSpared && isOpen(pod.uid) && !isExcluded({ kind: 'Pod', ...pod })
-      ? [{ pod, amount: usage.amount }]
-      : [];
+    return usage && usage.amount > 0 && isOpen(pod.uid) ? [{ pod, amount: usage.amount }] : [];
   });
+  const leaving = all.filter(({ pod }) => pod.deletedAt !== undefined && now < pod.deletedAt + LEAVING_MS);
+  const deficit = leaving.reduce((rest, { amount }) => rest - amount, starved.deficit - OWN_USE[resource]);
+  const holdings = all.filter(
+    ({ pod }) =>
+      !(whyNeverEvicted(pod) ?? whyKept([{ what: 'it', keep: pod.keep }], pod.createdAt, now)) &&
+      !isExcluded({ kind: 'Pod', ...pod }),
+  );
 
   const chosen = new Set<Holding>();
   let total = 0;
@@ -42,7 +51,8 @@ export function evictions(starved: Starved, isOpen: (podUid: string) => boolean)
     total -= holding.amount;
   }
 
-  return [...chosen].map(({ pod, amount }) => {
+  const refs = [...chosen].map(({ pod }) => refOf('v1', 'Pod', pod));
+  return [...chosen].map(({ pod, amount }, index) => {
     const ref = refOf('v1', 'Pod', pod);
     const detail = `its emptyDir data goes with it, and ${pod.controller ? `${node} is cordoned so that it does not come straight back` : 'nothing will recreate it'}`;
     const keep = { object: ref, namespace: pod.namespace, since: pod.createdAt };
@@ -57,6 +67,7 @@ export function evictions(starved: Starved, isOpen: (podUid: string) => boolean)
         keep,
         pod: ref,
         node,
+        together: refs.slice(index + 1),
       },
     };
   });

@@ -34,6 +34,7 @@ export interface ApiPod extends ApiObject {
     containers: ApiContainer[];
     ephemeralContainers?: ApiContainer[];
     priority?: number;
+    tolerations?: { key?: string; effect?: string }[];
     resources?: Requirements;
     overhead?: Amounts;
     volumes?: { name: string; emptyDir?: { medium?: string; sizeLimit?: string }; image?: { reference?: string } }[];

@@ -23,7 +23,8 @@ export const images = defineSource({
       names: [...repoTags, ...repoDigests],
       // `ctr images import` makes up a digest, under a name that no registry has.
       isPullable: repoDigests.some((digest) => !/^(docker\.io\/library\/)?import-\d{4}-|^localhost\//.test(digest)),
-      diskBytes: shares.get(id)?.diskBytes ?? Number(size),
+      // Its packed copy goes too, unless all its layers are a needed image's.
+      diskBytes: shares.get(id)?.inodes === 0 ? 0 : (shares.get(id)?.diskBytes ?? 0) + Number(size),
       inodes: shares.get(id)?.inodes,
       neededBy: needs.get(id),
     }));

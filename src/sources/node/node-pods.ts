@@ -66,6 +66,9 @@ export function trimNodePod(body: ApiPod): NodePod {
       ...(spec.volumes ?? []).flatMap(({ image }) => image?.reference ?? []),
     ],
     priority: spec.priority,
+    toleratesCordon: spec.tolerations?.some(
+      ({ key, effect }) => (!key || key === 'node.kubernetes.io/unschedulable') && (!effect || effect === 'NoSchedule'),
+    ),
     requests: {
       memoryBytes: podTotal(spec, 'requests', 'memory'),
       diskBytes: podTotal(spec, 'requests', 'ephemeral-storage'),

@@ -11,13 +11,20 @@ const ONE_DISK = ['nodefs', 'imagefs', 'containerfs'].flatMap((fs) => [
 const image = (id, more) => ({ id, names: [id], isPullable: true, diskBytes: 10, inodes: 10, ...more });
 
 /** The whole rehearsed plan, for a target that is 1,000 away. Each pod is `[name, amount, more]`. */
-function rehearse({ signal = 'nodefs.inodesFree', resource = 'inodes', holders = [], earlier = [], ...more }) {
+function rehearse({
+  signal = 'nodefs.inodesFree',
+  resource = 'inodes',
+  holders = [],
+  earlier = [],
+  sources = [],
+  ...more
+}) {
   const pods = holders.map(([name, , fields]) => nodePod('Running', { name, uid: name, ...fields }));
   const usage = { pods: holders.map(([podUid, amount]) => ({ podUid, amount, resource, filesystem: '8:1' })) };
-  const snapshot = { takenAt: NOW, parts: nodeParts({ signals: ONE_DISK, pods, usage, ...more }) };
+  const snapshot = { takenAt: NOW, sources, parts: nodeParts({ signals: ONE_DISK, pods, usage, ...more }) };
   const plan = relievePlan(() => [{ signal, amount: { quantity: 1100 } }], DEFAULT_SETTINGS);
   const outcomes = [...earlier];
-  for (let round; (round = plan({ snapshot, findings: [] }, outcomes));)
+  for (let round; (round = plan({ snapshot, findings: [], rules: [] }, outcomes));)
     outcomes.push({ ...round.steps[0], outcome: 'planned' });
   return outcomes.slice(earlier.length).map(({ identity }) => identity);
 }
@@ -25,11 +32,11 @@ function rehearse({ signal = 'nodefs.inodesFree', resource = 'inodes', holders =
 it('takes dead containers, then images that can be pulled again, then the rest, then pods', () => {
   const containers = [{ id: 'dead', podUid: UID, state: 'exited', createdAt: NOW - HOUR }];
   const images = [
-    image('preloaded', { isPullable: false, inodes: 50 }),
+    image('preloaded', { isPullable: false, inodes: 500 }),
     image('small'),
     image('large', { inodes: 20 }),
   ];
-  expect(rehearse({ containers, images, holders: [['hog', 5000]] })).toEqual([
+  expect(rehearse({ containers, images, holders: [['hog', 600]] })).toEqual([
     'dead',
     'large',
     'small',
@@ -61,7 +68,33 @@ it.each([
   ).toEqual([]);
 });
 
+it('keeps an image that cannot be had again, unless its going matters', () => {
+  const images = [image('preloaded', { isPullable: false })];
+  expect([rehearse({ images }), rehearse({ images, holders: [['hog', 5000]] })]).toEqual([[], ['hog']]);
+});
+
 describe('evictions', () => {
+  it('do not start while the images are unknown', () => {
+    expect(rehearse({ holders: [['hog', 5000]], sources: [{ name: 'images', status: 'failed' }] })).toEqual([]);
+  });
+
+  it('count on a pod that is terminating, but not on one that is stuck', () => {
+    const holders = (deletedAt) => [
+      ['hog', 5000, { deletedAt }],
+      ['other', 2000],
+    ];
+    expect([rehearse({ holders: holders(NOW + 1000) }), rehearse({ holders: holders(NOW - HOUR) })]).toEqual([
+      [],
+      ['other'],
+    ]);
+  });
+
+  it("are not for the PIDs that bilge's own threads take", () => {
+    const pids = { signal: 'pid.available', resource: 'pids', holders: [['hog', 5000]] };
+    const at = (available) => rehearse({ ...pids, signals: [{ ...reading('pid.available'), available }] });
+    expect([at(1090), at(900)]).toEqual([[], ['hog']]);
+  });
+
   it("follow the kubelet's order: over the request, then priority, then size", () => {
     const holders = [
       ['within', 400, { priority: -5, requests: { diskBytes: 500 } }],
@@ -103,6 +136,7 @@ describe('evictions', () => {
     { staticUid: 'x' },
     { priority: 2e9 },
     { controller: { kind: 'DaemonSet' } },
+    { controller: { kind: 'ReplicaSet' }, toleratesCordon: true },
     { phase: 'Pending' },
     { deletedAt: NOW },
     { keep: 'true' },
