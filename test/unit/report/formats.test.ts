@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
+import sarifSchema from '@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json' with { type: 'json' };
 import Ajv from 'ajv-draft-04';
 import addFormats from 'ajv-formats';
 import { describe, expect, test } from 'vitest';
@@ -53,10 +53,9 @@ test('HTML holds every action, and shows the one that failed unfolded', async ()
 });
 
 describe('SARIF', () => {
-  const file = createRequire(import.meta.url).resolve('@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json');
   // A pattern in the schema is not valid in Unicode mode.
   const ajv = addFormats(new Ajv({ strict: false, unicodeRegExp: false }));
-  const validate = ajv.compile(JSON.parse(readFileSync(file, 'utf8')));
+  const validate = ajv.compile(sarifSchema);
   const runOf = async (report: Report) => JSON.parse(await print(report, 'sarif')).runs[0];
 
   test.each(all)('of %s is valid', async (_, report) => {
