@@ -4,6 +4,7 @@ import { InputError } from '../model/errors.ts';
 import { counted } from '../model/prose.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Snapshot } from '../model/snapshot.ts';
+import { outline } from '../plans/outline.ts';
 import { intentOf } from '../plans/plan.ts';
 import { reclaimPlan } from '../plans/reclaim.ts';
 import { nodeOf } from '../report/build.ts';
@@ -17,6 +18,7 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
   if (given.savePlan !== undefined && (given.yes || given.plan !== undefined)) {
     throw new InputError('--save-plan only writes a plan for review, and goes with neither --yes nor --plan');
   }
+  if (given.from) return reclaimSaved(given.from, given);
   const saved =
     given.plan === undefined ? undefined : await (await import('../config/plan-file.ts')).loadPlan(given.plan);
   const flags = { ...given, minAge: given.minAge ?? saved?.minAgeMs };
@@ -39,6 +41,21 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
   return unlessStopped(await publish(acted.assessment, { command: 'reclaim', ...acted }, flags, settings), acted);
 }
 
+async function reclaimSaved(paths: string[], given: ReclaimFlags): Promise<number> {
+  if (given.yes || given.plan !== undefined) {
+    throw new InputError(
+      `${given.yes ? '--yes' : '--plan'} does not go with --from: bilge acts only on what it has just read; leave out --from to act`,
+    );
+  }
+  const { assessSaved } = await import('./saved.ts');
+  const { assessment, flags, settings, recording, notes } = await assessSaved(paths, given);
+  const { outcomes, cut } = outline(assessment, mandateOf(flags, settings));
+  if (cut > 0) notes.push(`The plan was cut short at --max-actions: ${counted(cut, 'more action')} would follow.`);
+  if (outcomes.length > 0) notes.push('This plan rests on saved evidence alone. A live run checks each step again.');
+  if (flags.savePlan !== undefined) notes.push(await save(flags.savePlan, { assessment, outcomes }, settings));
+  return publish(assessment, { command: 'reclaim', recording, outcomes, notes }, flags, settings);
+}
+
 /** A plan names UIDs, so in the wrong place it does nothing. This says why. */
 function elsewhere(saved: SavedPlan | undefined, snapshot: Snapshot): string[] {
   const { server, node } = saved?.origin ?? {};
@@ -52,7 +69,7 @@ function elsewhere(saved: SavedPlan | undefined, snapshot: Snapshot): string[] {
 
 async function save(
   path: string,
-  { assessment: { snapshot }, outcomes }: Execution,
+  { assessment: { snapshot }, outcomes }: Pick<Execution, 'assessment' | 'outcomes'>,
   settings: Settings,
 ): Promise<string> {
   const intents = outcomes

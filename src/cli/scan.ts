@@ -1,12 +1,13 @@
-import type { Snapshot } from '../model/snapshot.ts';
-import { assess } from '../rules/assess.ts';
+import { InputError } from '../model/errors.ts';
 import { choose } from './choices.ts';
 import type { ScanFlags } from './flags.ts';
 import { inspecting } from './inspection.ts';
 import { publish } from './publish.ts';
 
 export async function scan(flags: ScanFlags): Promise<number> {
-  if (flags.demo) return scanRecording(flags);
+  if (flags.demo && flags.from) throw new InputError('--demo does not go with --from');
+  if (flags.demo) return scanDemo(flags);
+  if (flags.from) return scanSaved(flags.from, flags);
   const choices = await choose(flags);
   const { assessment, notes } = await inspecting(flags, choices, async ({ observe, notes }) => ({
     assessment: await observe(),
@@ -15,17 +16,20 @@ export async function scan(flags: ScanFlags): Promise<number> {
   return publish(assessment, { command: 'scan', notes }, flags, choices.settings);
 }
 
-async function scanRecording(given: ScanFlags): Promise<number> {
+async function scanSaved(paths: string[], given: ScanFlags): Promise<number> {
+  const { assessSaved } = await import('./saved.ts');
+  const { assessment, recording, notes, flags, settings } = await assessSaved(paths, given);
+  return publish(assessment, { command: 'scan', recording, notes }, flags, settings);
+}
+
+async function scanDemo(given: ScanFlags): Promise<number> {
+  const { assessSnapshots } = await import('./saved.ts');
+  const { default: content } = await import('./demo-snapshot.json', { with: { type: 'json' } });
   // The leaks were planted moments before they were recorded.
-  const flags = { minAge: 0, ...given };
-  const { settings, rules, isSelected } = await choose(flags);
-  const { default: recorded } = await import('./demo-snapshot.json', { with: { type: 'json' } });
-  const inScope = rules.filter(({ scope }) => flags.scope === undefined || [scope, 'all'].includes(flags.scope));
-  const assessment = assess(recorded as unknown as Snapshot, inScope, settings, isSelected);
-  return publish(
-    assessment,
-    { command: 'scan', recording: 'a one-node test cluster with real leaks planted in it' },
-    flags,
-    settings,
-  );
+  const { assessment, flags, settings } = await assessSnapshots([{ name: 'the demo', content }], {
+    minAge: 0,
+    ...given,
+  });
+  const recording = 'a one-node test cluster with real leaks planted in it';
+  return publish(assessment, { command: 'scan', recording }, flags, settings);
 }

@@ -1,22 +1,14 @@
-import { codeOf, InputError, messageOf } from '../model/errors.ts';
+import { InputError, messageOf } from '../model/errors.ts';
 import { toJson } from '../model/json.ts';
-import { writePrivateFile } from '../platform/atomic-file.ts';
 import { readTextFile } from '../platform/text-file.ts';
 import { describeIssue } from './fields.ts';
 import { planSchema, type SavedPlan } from './plan-schema.ts';
+import { saveFile } from './save-file.ts';
 
 export type { SavedPlan };
 
 const MOST_BYTES = 128 * 2 ** 20;
 const MAKE_ONE = 'make one with `bilge reclaim --save-plan FILE`';
-
-const CAUSES: Record<string, string> = {
-  ENOENT: 'its folder does not exist',
-  EISDIR: 'it is a folder',
-  EACCES: 'permission denied',
-  EROFS: 'the filesystem is read-only',
-  ENOSPC: 'the disk is full; try a path under /run',
-};
 
 export async function savePlan(path: string, { createdAt, origin, minAgeMs, intents }: SavedPlan): Promise<void> {
   // Callers may hold wider objects, and a plan with any other field would not open.
@@ -30,12 +22,7 @@ export async function savePlan(path: string, { createdAt, origin, minAgeMs, inte
       return { finding, rule, namespace, action, risk, target, identity, detail };
     }),
   };
-  try {
-    await writePrivateFile(path, `${toJson(plan, 2)}\n`);
-  } catch (error) {
-    const cause = CAUSES[codeOf(error) ?? ''] ?? messageOf(error);
-    throw new InputError(`cannot save the plan to ${path}: ${cause}`, { cause: error });
-  }
+  await saveFile('plan', path, `${toJson(plan, 2)}\n`);
 }
 
 export async function loadPlan(path: string): Promise<SavedPlan> {

@@ -3,7 +3,7 @@ import { realpath, rename, stat, unlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
 /** Replaces a file with one that only its owner can read. A crash or a full disk leaves the old one whole. */
-export async function writePrivateFile(path: string, text: string): Promise<void> {
+export async function writePrivateFile(path: string, text: string | Buffer): Promise<void> {
   const existing = await stat(path).catch(() => undefined);
   // A rename would replace the pipe or the device itself: as root, /dev/null.
   if (existing && !existing.isFile()) return writeFile(path, text);

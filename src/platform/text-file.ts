@@ -1,4 +1,6 @@
 import { createReadStream } from 'node:fs';
+import { pipeline, Readable } from 'node:stream';
+import { createGunzip } from 'node:zlib';
 import { codeOf, InputError, messageOf } from '../model/errors.ts';
 import { formatBytes } from '../model/quantity.ts';
 
@@ -6,6 +8,8 @@ const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a folder, not a file',
   EACCES: 'permission denied',
+  Z_BUF_ERROR: 'it is cut short; copy it again',
+  Z_DATA_ERROR: 'its compressed data is damaged; copy it again',
 };
 
 /** A file that a person gave us, or a pipe, or `-` for standard input: UTF-8, or UTF-16 with its byte order mark. */
@@ -13,7 +17,7 @@ export async function readTextFile(path: string, mostBytes: number): Promise<str
   const chunks: Buffer[] = [];
   let size = 0;
   try {
-    for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
+    for await (const chunk of open(path)) {
       size += chunk.length;
       if (size > mostBytes)
         throw new Error(`it is larger than ${formatBytes(mostBytes)}; check that it is the right file`);
@@ -21,17 +25,60 @@ export async function readTextFile(path: string, mostBytes: number): Promise<str
     }
     return decode(Buffer.concat(chunks)).replace(/\r\n?/g, '\n');
   } catch (error) {
-    throw new InputError(`cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`, { cause: error });
+    throw unreadable(path, error);
   }
 }
 
-function decode(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+/** The same in pieces, for a file of any size, which may also be gzipped. Line ends are left as they are. */
+export async function* streamTextFile(path: string): AsyncGenerator<string> {
   try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    let { start, bytes } = await peek(open(path));
+    // A failure on either side of the pipeline ends the reading of its last stream with that error.
+    if (start === '1f8b')
+      ({ start, bytes } = await peek(pipeline(Readable.from(bytes), createGunzip(), () => undefined)));
+    // A container's log in a dump can hold any bytes, so those that are not text are replaced.
+    const decoder = new TextDecoder(encodingOf(start));
+    for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
+    yield decoder.decode();
+  } catch (error) {
+    throw unreadable(path, error);
+  }
+}
+
+function open(path: string): AsyncIterable<Buffer> {
+  return path === '-' ? process.stdin : createReadStream(path);
+}
+
+/** The first two bytes in hex, and all the bytes. */
+async function peek(source: AsyncIterable<Buffer>): Promise<{ start: string; bytes: AsyncIterable<Buffer> }> {
+  const iterator = source[Symbol.asyncIterator]();
+  let head = Buffer.alloc(0);
+  while (head.length < 2) {
+    const next = await iterator.next();
+    if (next.done) break;
+    head = Buffer.concat([head, next.value]);
+  }
+  async function* bytes(): AsyncGenerator<Buffer> {
+    yield head;
+    yield* { [Symbol.asyncIterator]: () => iterator };
+  }
+  return { start: head.toString('hex', 0, 2), bytes: bytes() };
+}
+
+function encodingOf(start: string): string {
+  return { fffe: 'utf-16le', feff: 'utf-16be' }[start] ?? 'utf-8';
+}
+
+function decode(bytes: Buffer): string {
+  try {
+    const text = new TextDecoder(encodingOf(bytes.toString('hex', 0, 2)), { fatal: true }).decode(bytes);
     if (!text.includes('\0')) return text;
   } catch {
     // Reported below.
   }
   throw new Error('it is not UTF-8 text; save it as UTF-8');
+}
+
+function unreadable(path: string, error: unknown): InputError {
+  return new InputError(`cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}`, { cause: error });
 }

@@ -1,0 +1,80 @@
+import { listed } from '../../model/prose.ts';
+import type { Snapshot, SourceName } from '../../model/snapshot.ts';
+import { Host } from '../../platform/host.ts';
+import { clusterSources } from '../cluster/index.ts';
+import { readSnapshot } from '../read.ts';
+import { dumpApi } from './dump-api.ts';
+import type { Dump } from './dump.ts';
+
+/** Runs the cluster's sources over a dump, at the time of the newest thing in it. */
+export async function snapshotOfDump(dump: Dump, names: SourceName[], namespace?: string): Promise<Snapshot> {
+  const api = dumpApi(dump);
+  const host = new Host({});
+  const { signal } = new AbortController();
+  const snapshot = await readSnapshot(
+    clusterSources,
+    names,
+    { api: () => api, host, namespace, consistent: false, signal, now: () => dump.newestTime },
+    { scopes: ['cluster'], namespace: namespace ?? namespacesOf(dump) },
+  ).finally(() => host.close());
+  withholdUnknown(snapshot, dump);
+  return snapshot;
+}
+
+/** Undefined when the dump speaks for all. */
+function namespacesOf({ shelves }: Dump): string | undefined {
+  const pods = shelves.get('pods');
+  return !pods || pods.isWhole ? undefined : [...pods.namespaces].sort().join(',') || undefined;
+}
+
+/** Takes out what would be judged by the absence of objects that the dump may merely have left out. */
+function withholdUnknown(snapshot: Snapshot, { shelves }: Dump): void {
+  const { parts } = snapshot;
+  const { cronjobs = [], jobs = [] } = parts;
+  const pods = shelves.get('pods');
+  const lacking = (plural: string, objects: { namespace?: string }[]): string[] => {
+    const shelf = shelves.get(plural);
+    return shelf
+      ? [...new Set(objects.map(({ namespace = '' }) => namespace))].filter((each) => !shelf.covers(each))
+      : [];
+  };
+
+  // A Job that counts a pod where the dump has none shows that even a list of several namespaces was filtered.
+  if (pods && jobs.some(({ activePods, namespace = '' }) => activePods > 0 && !pods.namespaces.has(namespace)))
+    pods.isWhole = false;
+  if (parts.pods && !pods?.isWhole) {
+    parts.pods.loads = undefined;
+    note(snapshot, 'pods', "the dump may lack some namespaces' pods, so how full the nodes are is unknown");
+  }
+
+  const unfinished = jobs.filter(({ finished }) => !finished);
+  const gaps = {
+    cronjobs: lacking('cronjobs', unfinished),
+    jobs: lacking('jobs', cronjobs),
+    pods: lacking('pods', unfinished),
+  };
+  const unknown = new Set(Object.values(gaps).flat());
+  const isKnown = ({ namespace = '' }: { namespace?: string }): boolean => !unknown.has(namespace);
+  for (const [plural, namespaces] of Object.entries(gaps)) {
+    if (namespaces.length > 0)
+      note(snapshot, 'cronjobs', `those in ${listed(namespaces)} were not judged: the dump has no ${plural} there`);
+  }
+  if (unknown.size > 0 && parts.cronjobs) {
+    parts.cronjobs = cronjobs.filter(isKnown);
+    parts.jobs &&= jobs.filter(isKnown);
+    if (parts.cronjobs.length === 0) fail(snapshot, 'cronjobs');
+  }
+
+  const withoutQuotas = lacking('resourcequotas', unfinished);
+  if (withoutQuotas.length > 0) note(snapshot, 'quotas', `the dump has none of ${listed(withoutQuotas)}`);
+}
+
+function note({ sources }: Snapshot, name: SourceName, text: string): void {
+  const source = sources.find((each) => each.name === name);
+  if (source?.status === 'ok') source.detail = source.detail === undefined ? text : `${source.detail}; ${text}`;
+}
+
+function fail({ sources, parts }: Snapshot, name: SourceName): void {
+  parts[name] = undefined;
+  for (const source of sources) if (source.name === name) source.status = 'failed';
+}

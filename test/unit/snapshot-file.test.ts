@@ -1,0 +1,118 @@
+import { readFileSync, statSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { assessSaved } from '../../src/cli/saved.ts';
+import { reclaim } from '../../src/cli/reclaim.ts';
+import { openSnapshot, saveSnapshot } from '../../src/config/snapshot-file.ts';
+import { redact, redactText } from '../../src/model/redact.ts';
+import { scratchFile, scratchFolder } from './scratch-folder.ts';
+
+const text = readFileSync(new URL('../formats/snapshot-v1.json', import.meta.url), 'utf8');
+const HOUR = 3_600_000;
+
+function changed(change = (content) => content) {
+  const content = JSON.parse(text);
+  change(content);
+  return scratchFile('snapshot.json', JSON.stringify(content));
+}
+const read = async (...paths) => (await assessSaved(paths, { output: 'json', minAge: 0 })).assessment;
+const slots = ({ limits }) => limits.find(({ name }) => name === 'pod-slots');
+
+it('opens a version 1 snapshot whole', async () => {
+  const { kind, version, ...saved } = JSON.parse(text);
+  expect([kind, version]).toEqual(['snapshot', 1]);
+  expect(openSnapshot('sample', JSON.parse(text))).toEqual(saved);
+  expect((await read(changed())).findings.map(({ rule }) => rule)).toEqual(
+    expect.arrayContaining(['cronjob-pileup', 'memory-volume-oom-loop', 'terminated-pod-volume']),
+  );
+});
+
+it.each(['plain.json', 'packed.json.gz'])('saves %s for its owner alone, and reads it back', async (name) => {
+  const path = `${scratchFolder()}/${name}`;
+  await saveSnapshot(path, openSnapshot('sample', JSON.parse(text)));
+  expect(statSync(path).mode & 0o777).toBe(0o600);
+  expect(readFileSync(path)[0] === 0x1f).toBe(name.endsWith('.gz'));
+  expect((await read(path)).findings).toEqual((await read(changed())).findings);
+});
+
+it('runs without any one part, and says what it lacked', async () => {
+  for (const name of Object.keys(JSON.parse(text).parts)) {
+    const { rules, snapshot } = await read(changed(({ parts }) => delete parts[name]));
+    const isLacked = rules.some(({ lacks }) => lacks?.includes(name));
+    expect(snapshot.sources.find((source) => source.name === name).status).toBe(isLacked ? 'failed' : 'ok');
+  }
+  await read(changed(({ parts }) => (parts['from-a-later-release'] = [1])));
+});
+
+it('refuses a newer or a damaged snapshot', async () => {
+  await expect(read(changed((all) => (all.version = 2)))).rejects.toThrow('version 2 snapshot');
+  await expect(read(changed((all) => delete all.takenAt))).rejects.toThrow('is damaged: its takenAt');
+  await expect(read(changed((all) => (all.parts.pods = {})))).rejects.toThrow('is damaged');
+  await expect(read(scratchFile('cut.json', text.slice(0, 900)))).rejects.toThrow('cut short');
+});
+
+it('never acts on saved evidence', async () => {
+  await expect(reclaim({ output: 'json', from: [changed()], yes: true })).rejects.toThrow('does not go with --from');
+});
+
+it('dates a limit that grows, whichever snapshot is named first', async () => {
+  const earlier = changed((all) => {
+    all.takenAt -= HOUR;
+    all.parts.pods.loads[0].pods -= 4;
+  });
+  const grown = await read(changed(), earlier);
+  const { used, limit, exhaustedAt, detail } = slots(grown);
+  expect(Date.parse(exhaustedAt)).toBe(grown.snapshot.takenAt + ((limit - used) / 4) * HOUR);
+  expect(detail).toContain('growth in 1h: +4 (+4 an hour)');
+  expect(await read(earlier, changed())).toMatchObject({ limits: grown.limits });
+});
+
+it('reports growth for each finding, and no date without growth', async () => {
+  const later = changed((all) => {
+    all.takenAt += 2 * HOUR;
+    for (const pod of all.parts['leftover-mounts']) pod.mounts[0].usedBytes += 2 ** 21;
+  });
+  const { findings, limits } = await read(changed(), later);
+  const growthOf = (id) => findings.find(({ rule }) => rule === id).evidence.at(-1);
+  expect(growthOf('terminated-pod-volume')).toMatch(/^Growth in 2h: memory \+2(\.0)? MiB \(\+1(\.0)? MiB an hour\)$/);
+  expect(growthOf('cronjob-pileup')).toBe('Growth in 2h: none');
+  expect(limits.filter(({ exhaustedAt }) => exhaustedAt)).toEqual([]);
+});
+
+it.each([
+  ['different clusters', ({ parts }) => parts.namespaces.forEach((each) => (each.uid += 'x'))],
+  ['different nodes', ({ parts }) => (parts.kubelet.nodeName = 'other')],
+  ['different namespaces', ({ origin }) => (origin.namespace = 'default')],
+  ['the same moment', () => {}],
+])('does not compare snapshots of %s', async (cause, change) => {
+  await expect(read(changed(), changed(change))).rejects.toThrow(cause);
+});
+
+it.each([
+  'https://admin:hunter2@api.example:6443',
+  'GET https://blobs.example/layer?X-Amz-Signature=hunter2: 403',
+  'Mounting arguments: -t cifs -o user=me,pw=hunter2 //files/share',
+  'invalid environment variable "key=hunter2\\x00"',
+  'exec: "run --key hunter2": executable file not found',
+  'denied: DB_URL=hunter2',
+  'Authorization: Bearer hunter2hunter2',
+  'plugin printed {"token":"hunter2"}',
+  'login failed with password: hunter2hunter2',
+])('redacts %s', (message) => {
+  expect(redactText(message)).not.toContain('hunter2');
+});
+
+it.each([
+  'secret "db" not found',
+  'failed to fetch anonymous token: unexpected status',
+  'exceeded quota: team, requested: pods=1, used: pods=5',
+  'Head "https://registry.example/v2/app@sha256:abc": connection refused',
+])('leaves %s', (message) => {
+  expect(redactText(message)).toBe(message);
+});
+
+it('keeps only whether templates are equal, and no label that is named for a credential', () => {
+  const jobs = ['aa', 'bb', 'aa'].map((template) => ({ template, labels: { app: 'web', 'api-token': 'x' } }));
+  expect(redact({ parts: { jobs } }).parts.jobs).toEqual(
+    ['1', '2', '1'].map((template) => ({ template, labels: { app: 'web' } })),
+  );
+});
