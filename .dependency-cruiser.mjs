@@ -19,6 +19,12 @@ export default {
       { pathNot: [layers('model', 'rules', 'plans'), '^(node:)?(crypto|path|path/posix)$'] },
     ),
     forbid(
+      'checks-are-pure',
+      'They see one object alone, wherever it came from. Only lint/input reads files and clusters.',
+      { path: layers('lint'), pathNot: layers('lint/input') },
+      { pathNot: [layers('model'), '^src/lint/(?!input/)', '^src/rules/rule\\.ts$', '^(node:)?(crypto|path)$'] },
+    ),
+    forbid(
       'platform-knows-only-the-model',
       'The clients are thin, and know nothing of what uses them.',
       { path: layers('platform') },

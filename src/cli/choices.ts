@@ -1,4 +1,6 @@
 // Turns the flags and the config file into the settings, the rules and the findings that the operator means.
+import type { Check } from '../lint/check.ts';
+import { checks as allChecks } from '../lint/checks/index.ts';
 import { InputError } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
 import { parseSelector } from '../model/selector.ts';
@@ -15,15 +17,9 @@ export interface Choices {
 
 export async function choose(flags: LookingFlags): Promise<Choices> {
   const settings = await settingsOf(flags);
-  const only = flags.rule?.map(ruleNamed);
-  const skipped = flags.skipRule?.map(ruleNamed) ?? [];
-  const rules = allRules.filter(
-    (rule) => (only ? only.includes(rule) : settings.rules[rule.id]?.enabled !== false) && !skipped.includes(rule),
-  );
+  const rules = enabled('rule', allRules, flags, settings);
   const hasLabels = flags.selector === undefined ? undefined : parseSelector(flags.selector);
-  const badId = flags.finding?.find((id) => !/^[0-9a-f]{10}$/.test(id));
-  if (badId !== undefined)
-    throw new InputError(`${badId} is not a finding's id, which is ten hex digits, as bilge scan prints it`);
+  requireFindingIds(flags, 'scan');
 
   // A subject whose labels or namespace are unknown is not known to match.
   const isSelected = ({ id, labels, subject }: Finding): boolean =>
@@ -33,16 +29,53 @@ export async function choose(flags: LookingFlags): Promise<Choices> {
   return { settings, rules, isSelected };
 }
 
-export function ruleNamed(id: string): Rule {
-  const rule = allRules.find((candidate) => candidate.id === id);
-  if (!rule)
-    throw new InputError(`there is no rule named ${id}; the rules are ${allRules.map((known) => known.id).join(', ')}`);
-  return rule;
+export interface CheckChoices {
+  settings: Settings;
+  checks: Check[];
+  hasLabels: (labels: Record<string, string>) => boolean;
+}
+
+export async function chooseChecks(flags: LookingFlags): Promise<CheckChoices> {
+  const settings = await settingsOf(flags);
+  const checks = enabled('check', allChecks, flags, settings);
+  if (checks.length === 0) throw new InputError('every check is turned off; see --rule, --skip-rule and the config');
+  requireFindingIds(flags, 'lint');
+  return { settings, checks, hasLabels: flags.selector === undefined ? () => true : parseSelector(flags.selector) };
+}
+
+function enabled<Item extends { id: string }>(
+  noun: string,
+  all: readonly Item[],
+  flags: LookingFlags,
+  settings: Settings,
+): Item[] {
+  const only = flags.rule?.map((id) => named(noun, all, id));
+  const skipped = flags.skipRule?.map((id) => named(noun, all, id)) ?? [];
+  return all.filter(
+    (item) => (only ? only.includes(item) : settings.rules[item.id]?.enabled !== false) && !skipped.includes(item),
+  );
+}
+
+function requireFindingIds({ finding }: LookingFlags, command: string): void {
+  const badId = finding?.find((id) => !/^[0-9a-f]{10}$/.test(id));
+  if (badId !== undefined)
+    throw new InputError(`${badId} is not a finding's id, which is ten hex digits, as bilge ${command} prints it`);
+}
+
+export function named<Item extends { id: string }>(noun: string, all: readonly Item[], id: string): Item {
+  const item = all.find((candidate) => candidate.id === id);
+  if (!item)
+    throw new InputError(
+      `there is no ${noun} named ${id}; the ${noun}s are ${all.map((known) => known.id).join(', ')}`,
+    );
+  return item;
 }
 
 export async function settingsOf({ config, minAge, failOn }: LookingFlags): Promise<Settings> {
   const base =
-    config === undefined ? DEFAULT_SETTINGS : await (await import('../config/load.ts')).loadConfig(config, allRules);
+    config === undefined
+      ? DEFAULT_SETTINGS
+      : await (await import('../config/load.ts')).loadConfig(config, [...allRules, ...allChecks]);
   const rules = Object.entries(base.rules).map(
     ([id, own]) => [id, { ...own, minAgeMs: minAge ?? own.minAgeMs }] as const,
   );

@@ -1,3 +1,4 @@
+import type { Check } from '../lint/check.ts';
 import { InputError } from '../model/errors.ts';
 import type { Settings } from '../model/settings.ts';
 import { readTextFile } from '../platform/text-file.ts';
@@ -9,7 +10,7 @@ import { parseYamlFile } from './yaml-file.ts';
 const MOST_BYTES = 2 ** 20;
 
 /** The defaults, with what the file sets. Its error names one problem, with its place. */
-export async function loadConfig(path: string, rules: readonly Rule[]): Promise<Settings> {
+export async function loadConfig(path: string, rules: readonly (Rule | Check)[]): Promise<Settings> {
   const { content, locate } = parseYamlFile(path, await readTextFile(path, MOST_BYTES));
   const result = configSchema(rules).safeParse(content ?? {});
   if (result.success) return result.data;

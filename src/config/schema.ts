@@ -1,4 +1,5 @@
 import { array, boolean, literal, number, string, type ZodType } from 'zod';
+import type { Check } from '../lint/check.ts';
 import { SEVERITIES } from '../model/finding.ts';
 import { DEFAULT_SETTINGS, type RuleSettings, type Settings } from '../model/settings.ts';
 import type { Rule } from '../rules/rule.ts';
@@ -29,7 +30,7 @@ const exclusions = array(exclusion, { error: expected('a list, such as [{ namesp
   .describe('Findings to hide and leave alone. All the fields of an entry must match; * stands for any text.');
 
 /** Checks a config file's content, and gives the settings that it makes. */
-export function configSchema(rules: readonly Rule[]): ZodType<Settings> {
+export function configSchema(rules: readonly (Rule | Check)[]): ZodType<Settings> {
   return closedObject('setting', {
     $schema: string({ error: expected('a path or a URL') }).optional(),
     version: literal(1, { error: expected('the number 1, the only version that this bilge reads') }).optional(),
@@ -55,13 +56,16 @@ export function configSchema(rules: readonly Rule[]): ZodType<Settings> {
     }));
 }
 
-function ruleSchema({ title, thresholds }: Rule): ZodType<RuleSettings | null | undefined> {
+function ruleSchema(rule: Rule | Check): ZodType<RuleSettings | null | undefined> {
+  const { title, thresholds } = rule;
+  const age = { minAge: AMOUNTS.duration.optional().describe('Replaces the general minAge for this rule.') };
   const amounts = Object.entries(thresholds).map(
     ([name, { unit, description }]) => [name, AMOUNTS[unit].optional().describe(description)] as const,
   );
   return closedObject('setting', {
     enabled: boolean({ error: expected('true or false') }).optional(),
-    minAge: AMOUNTS.duration.optional().describe('Replaces the general minAge for this rule.'),
+    // A spec has no age.
+    ...(('scope' in rule ? age : {}) as typeof age),
     thresholds: closedObject('threshold', Object.fromEntries(amounts)).nullish(),
     exclude: exclusions,
   })

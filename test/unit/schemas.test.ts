@@ -7,6 +7,7 @@ import { toJSONSchema } from 'zod';
 import { loadConfig } from '../../src/config/load.ts';
 import { planSchema } from '../../src/config/plan-schema.ts';
 import { configSchema } from '../../src/config/schema.ts';
+import { checks } from '../../src/lint/checks/index.ts';
 import { reportSchema } from '../../src/report/schema.ts';
 import { rules } from '../../src/rules/index.ts';
 import { expectValidReport, schemaErrors } from '../schema.ts';
@@ -16,7 +17,7 @@ const sample = (name: string) => parse(readFileSync(pathOf(`../formats/${name}`)
 
 test.each([
   ['report', reportSchema],
-  ['config', configSchema(rules)],
+  ['config', configSchema([...rules, ...checks])],
   ['plan', planSchema],
 ])('schemas/%s.schema.json is current (`npm run schemas` writes it)', async (name, schema) => {
   const json = JSON.stringify(toJSONSchema(schema, { io: 'input', target: 'draft-7' }));

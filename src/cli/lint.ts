@@ -1,0 +1,97 @@
+import { checks as allChecks } from '../lint/checks/index.ts';
+import { review } from '../lint/review.ts';
+import type { Reading, Spec } from '../lint/specs.ts';
+import { IGNORE_ANNOTATION } from '../lint/workload.ts';
+import { InputError } from '../model/errors.ts';
+import { describeObject } from '../model/object.ts';
+import { counted } from '../model/prose.ts';
+import type { Report } from '../model/report.ts';
+import { buildReport } from '../report/build.ts';
+import { EXIT, exitStatusOf } from '../report/exit-status.ts';
+import { render } from '../report/render.ts';
+import { terminalOf } from '../report/terminal.ts';
+import { isExcluded } from '../rules/assess.ts';
+import { chooseChecks, type CheckChoices } from './choices.ts';
+import type { LintFlags } from './flags.ts';
+import { noCredentials } from './scopes.ts';
+
+export async function lint(paths: string[], flags: LintFlags): Promise<number> {
+  requireOneInput(paths, flags);
+  const choices = await chooseChecks(flags);
+  const stop =
+    flags.timeout === undefined ? undefined : AbortSignal.timeout(Math.min(Math.ceil(flags.timeout), 2 ** 31 - 1));
+  const reading = flags.live
+    ? await readCluster(flags, stop)
+    : await (await import('../lint/input/files.ts')).readFiles(paths, stop);
+
+  const report = reportOn(reading, choices, flags);
+  process.stdout.write(await render(report, flags.output, terminalOf(process.stdout, process.env)));
+  const status = exitStatusOf(report, choices.settings.failOn);
+  const isWhole = report.coverage.linted?.workloads !== 0 && report.sources.every((each) => each.status !== 'failed');
+  return status === EXIT.clean && !isWhole ? EXIT.unknown : status;
+}
+
+function requireOneInput(paths: string[], { live = false, config, context, kubeconfig }: LintFlags): void {
+  if (live && paths.length > 0) throw new InputError('give either paths or --live, not both');
+  if (!live && paths.length === 0)
+    throw new InputError('name a file or folder to lint, or - for standard input, or pass --live for the cluster');
+  if (!live && (context ?? kubeconfig) !== undefined) throw new InputError('--context and --kubeconfig need --live');
+  if (config === '-' && paths.includes('-'))
+    throw new InputError('standard input cannot hold both the config and the manifests');
+}
+
+async function readCluster(
+  { kubeconfig, context, namespace, selector }: LintFlags,
+  signal?: AbortSignal,
+): Promise<Reading> {
+  const { connect } = await import('../platform/kube/connect.ts');
+  const { readLive } = await import('../lint/input/live.ts');
+  const api = await connect({ kubeconfig, context, env: process.env });
+  if (!api) throw noCredentials();
+  return readLive(api, { namespace, selector, signal }).finally(() => api.close());
+}
+
+function reportOn(reading: Reading, choices: CheckChoices, { namespace, selector, finding }: LintFlags): Report {
+  const { checks, settings, hasLabels } = choices;
+  // A manifest that names no namespace goes to whichever it is applied in.
+  const specs = reading.specs.filter(
+    ({ subject, labels }) =>
+      (namespace === undefined || (subject.namespace ?? namespace) === namespace) && hasLabels(labels),
+  );
+  const { findings, ignored } = review(specs, checks, settings);
+  const selected = findings.filter(({ id }) => finding?.includes(id) ?? true);
+  const report = buildReport(
+    {
+      snapshot: {
+        takenAt: Date.now(),
+        origin: { scopes: reading.cluster ? ['cluster'] : [], ...reading.cluster, namespace },
+        sources: reading.sources,
+        parts: {},
+      },
+      findings: selected.filter((each) => !isExcluded(settings, each)),
+      excluded: selected.filter((each) => isExcluded(settings, each)),
+      limits: [],
+      spared: [],
+      rules: checks.map(({ id }) =>
+        specs.length > 0 ? { id, status: 'ran' } : { id, status: 'idle', lacks: ['workload'] },
+      ),
+    },
+    {
+      command: 'lint',
+      flags: [],
+      selector,
+      notes: [
+        ...reading.notes,
+        ...specs.flatMap(misspeltIgnores),
+        ...(ignored > 0 ? [`The ${IGNORE_ANNOTATION} annotation hides ${counted(ignored, 'finding')}.`] : []),
+      ],
+    },
+  );
+  return { ...report, coverage: { ...report.coverage, linted: { files: reading.files, workloads: specs.length } } };
+}
+
+function misspeltIgnores({ ignored, subject }: Spec): string[] {
+  return [...new Set(ignored)]
+    .filter((id) => !allChecks.some((check) => check.id === id))
+    .map((id) => `${describeObject(subject)} has ${id} in ${IGNORE_ANNOTATION}, and there is no such check.`);
+}

@@ -1,0 +1,41 @@
+// A manifest has passed no validation, so any field may hold anything.
+export type FieldPath = readonly (string | number)[];
+
+export function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(root: unknown, ...path: FieldPath): unknown {
+  return path.reduce<unknown>(
+    (value, key) => (typeof value === 'object' && value !== null ? Reflect.get(value, key) : undefined) ?? undefined,
+    root,
+  );
+}
+
+export function textAt(root: unknown, ...path: FieldPath): string | undefined {
+  const value = valueAt(root, ...path);
+  return (typeof value === 'string' && value !== '') || typeof value === 'number' ? String(value) : undefined;
+}
+
+export function listAt(root: unknown, ...path: FieldPath): unknown[] {
+  const value = valueAt(root, ...path);
+  return Array.isArray(value) ? value : [];
+}
+
+export function textsAt(root: unknown, ...path: FieldPath): Record<string, string> {
+  const value = valueAt(root, ...path);
+  return Object.fromEntries(Object.keys(isMapping(value) ? value : {}).map((key) => [key, textAt(value, key) ?? '']));
+}
+
+/** The words of an annotation such as "a, b". */
+export function wordsAt(root: unknown, ...path: FieldPath): string[] {
+  return textAt(root, ...path)?.match(/[^\s,]+/g) ?? [];
+}
+
+/** "spec.volumes[0].emptyDir" */
+export function describePath(path: FieldPath): string {
+  return path
+    .map((key) => (typeof key === 'number' ? `[${String(key)}]` : `.${key}`))
+    .join('')
+    .slice(1);
+}
