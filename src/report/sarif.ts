@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
+import { checks } from '../lint/checks/index.ts';
 import type { Severity } from '../model/finding.ts';
 import { toJson } from '../model/json.ts';
 import { pathToBytes } from '../model/path-bytes.ts';
@@ -41,7 +42,7 @@ export function renderSarif(report: Report): string {
 }
 
 function describeRule(id: string): object {
-  const title = rules.find((rule) => rule.id === id)?.title;
+  const title = [...rules, ...checks].find((rule) => rule.id === id)?.title;
   const description = message(title ?? id);
   return {
     id,
