@@ -5,9 +5,13 @@ import { EXIT } from '../report/exit-status.ts';
 import { plainText } from '../report/plain-text.ts';
 import {
   addActingFlags,
+  addLintFlags,
   addLookingFlags,
   addRelieveFlags,
+  addSnapshotFlags,
   addTeardownFlags,
+  type LintFlags,
+  type LookingFlags,
   type ReclaimFlags,
   type RelieveFlags,
   type ScanFlags,
@@ -48,6 +52,20 @@ addTeardownFlags(program.command('teardown'))
   .description('leave this node clean when Kubernetes is removed from it')
   .action(async (flags: TeardownFlags) => {
     process.exitCode = await (await import('./teardown.ts')).teardown(flags);
+  });
+
+addLintFlags(program.command('lint'))
+  .description('find specs that will leak')
+  .argument('[path...]', 'files, folders, or - for standard input')
+  .action(async (paths: string[], flags: LintFlags) => {
+    process.exitCode = await (await import('./lint.ts')).lint(paths, flags);
+  });
+
+addSnapshotFlags(program.command('snapshot'))
+  .description('save the redacted evidence, for scan --from elsewhere')
+  .argument('<file>', 'gzipped if its name ends in .gz; - for standard output')
+  .action(async (file: string, flags: LookingFlags) => {
+    process.exitCode = await (await import('./snapshot.ts')).snapshot(file, flags);
   });
 
 program

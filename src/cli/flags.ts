@@ -31,9 +31,15 @@ export interface ActingFlags {
 
 export interface ScanFlags extends LookingFlags {
   demo?: boolean;
+  from?: string[];
+}
+
+export interface LintFlags extends LookingFlags {
+  live?: boolean;
 }
 
 export interface ReclaimFlags extends LookingFlags, ActingFlags {
+  from?: string[];
   savePlan?: string;
   plan?: string;
 }
@@ -50,51 +56,88 @@ export interface TeardownFlags extends LookingFlags, ActingFlags {
 function addClusterFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config', text)
-    .option('--context <name>', "the kubeconfig's context to use", text)
-    .option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration);
+    .option('--context <name>', "the kubeconfig's context to use", text);
 }
 
-export function addRelieveFlags(command: Command): Command {
-  addClusterFlags(command).option(
-    '--target <signal>',
-    "such as 'nodefs.inodesFree>15%' (repeatable; default: the kubelet's thresholds plus a margin)",
-    repeated,
-  );
-  return addActingFlags(addCommonFlags(command));
-}
-
-export function addLookingFlags(command: Command): Command {
-  addClusterFlags(command)
+function addNamespaceFlags(command: Command): Command {
+  return command
     .option('-n, --namespace <name>', 'look in this namespace alone', text)
-    .addOption(new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts('namespace'))
+    .addOption(new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts('namespace'));
+}
+
+function addScopeFlag(command: Command): Command {
+  const description = 'default: the cluster if there are credentials, and this machine if it is a node';
+  return command.addOption(new Option('--scope <scope>', description).choices(['cluster', 'node', 'all']));
+}
+
+function addChoiceFlags(command: Command): Command {
+  return command
     .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
-    .addOption(
-      new Option(
-        '--scope <scope>',
-        'default: the cluster if there are credentials, and this machine if it is a node',
-      ).choices(['cluster', 'node', 'all']),
-    )
     .option('--rule <id>', 'run only this rule (repeatable)', repeated)
     .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated)
     .option('--finding <id>', 'only this finding (repeatable)', repeated);
-  return addCommonFlags(command);
 }
 
-function addCommonFlags(command: Command): Command {
+function addAgeFlag(command: Command): Command {
+  return command.option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration);
+}
+
+function addNodeFlags(command: Command): Command {
   return command
-    .option('--timeout <duration>', 'stop after this long, and report what was seen and done', duration)
+    .option('--node-name <name>', "this machine's Node", text)
+    .option('--kubelet-root <folder>', "the kubelet's --root-dir", text)
+    .option('--runtime-endpoint <socket>', "the container runtime's CRI socket", text);
+}
+
+function addTimeoutFlag(command: Command): Command {
+  return command.option('--timeout <duration>', 'stop after this long, and report what was seen and done', duration);
+}
+
+function addReportFlags(command: Command): Command {
+  return addTimeoutFlag(command)
     .addOption(
       new Option('--fail-on <severity>', 'exit 1 from this severity up (default: warning)').choices(SEVERITIES),
     )
-    .option('--node-name <name>', "this machine's Node", text)
-    .option('--kubelet-root <folder>', "the kubelet's --root-dir", text)
-    .option('--runtime-endpoint <socket>', "the container runtime's CRI socket", text)
     .option('--config <file>', 'settings, thresholds and exclusions', text)
     .addOption(new Option('-o, --output <format>', 'the form of the report').choices(FORMATS).default('table'));
 }
 
+function addAll(command: Command, ...groups: ((command: Command) => Command)[]): Command {
+  return groups.reduce((result, add) => add(result), command);
+}
+
+export function addLookingFlags(command: Command): Command {
+  addAll(
+    command,
+    addClusterFlags,
+    addNamespaceFlags,
+    addScopeFlag,
+    addChoiceFlags,
+    addAgeFlag,
+    addNodeFlags,
+    addReportFlags,
+  );
+  const description = 'read a snapshot, kubectl output or a cluster-info dump instead of the cluster (repeatable)';
+  return command.option('--from <path>', description, (path, earlier: string[] = []) => [...earlier, text(path)]);
+}
+
+export function addSnapshotFlags(command: Command): Command {
+  return addAll(command, addClusterFlags, addNamespaceFlags, addScopeFlag, addNodeFlags, addTimeoutFlag);
+}
+
+export function addLintFlags(command: Command): Command {
+  command.option('--live', "check the cluster's workloads");
+  return addAll(command, addClusterFlags, addNamespaceFlags, addChoiceFlags, addReportFlags);
+}
+
+export function addRelieveFlags(command: Command): Command {
+  const description = "such as 'nodefs.inodesFree>15%' (repeatable; default: the kubelet's thresholds plus a margin)";
+  command.option('--target <signal>', description, repeated);
+  return addAll(command, addClusterFlags, addAgeFlag, addNodeFlags, addReportFlags, addActingFlags);
+}
+
 export function addTeardownFlags(command: Command): Command {
-  addCommonFlags(command)
+  addAll(command, addNodeFlags, addReportFlags)
     .option('--stop-services', 'stop the kubelet through systemd, instead of refusing while it runs')
     .option('--grace-period <duration>', 'the most that a service or container gets to stop (default: 10s)', duration);
   const allow = new Option(
