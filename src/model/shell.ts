@@ -1,9 +1,9 @@
 import { pathToBytes } from './path-bytes.ts';
 
 function quote(word: string): string {
-  if (/^[\w@%+=:,./-][\w@%+=:,./~-]*$/.test(word)) return word;
-  if (!/[\p{Cc}\p{Cf}\p{Cs}]/u.test(word)) return `'${word.replaceAll("'", `'\\''`)}'`;
-  return `$'${word.replace(/[\p{Cc}\p{Cf}\p{Cs}'\\]/gu, escapeBytes)}'`;
+  if (/^[\w@%+:,./-][\w@%+=:,./~-]*$/.test(word)) return word;
+  if (!/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/u.test(word)) return `'${word.replaceAll("'", `'\\''`)}'`;
+  return `$'${word.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}'\\]/gu, escapeBytes)}'`;
 }
 
 function escapeBytes(character: string): string {

@@ -128,7 +128,7 @@ function remedyFor({ pod, obstacle, isKept }: Victim, victims: Victim[], context
     return { summary, steps };
   }
   const kubectl = (...words: string[]): string => kubectlCommand(context, '-n', pod.namespace ?? '', ...words);
-  const file = `${pod.name}.yaml`;
+  const file = `${pod.name.replace(/^-|\//g, '_')}.yaml`;
   const isBare = !pod.controller && pod.propagatingVolume === undefined && !isKept;
   return {
     summary: `recreate the pod by hand, which loses its emptyDir files: ${obstacle ?? ''}`,

@@ -118,7 +118,7 @@ it('gives a limit for each signal, and the table a line for each resource', () =
   expect(limits).toHaveLength(6);
   const layout = { whole: (text) => text, indented: () => ({ hanging: (name, text) => [name + text] }) };
   expect(limitLines({ limits, observedAt: '2030-01-01T00:00:00Z' }, layout).slice(1)).toEqual([
-    'nodefs.available on node-1   50 GiB of 100 GiB (50%); evicts at nodefs.available<10% or imagefs.available<15%; also imagefs and containerfs',
-    'nodefs.inodesFree on node-1  25,000 of 100,000 (25%); evicts at nodefs.inodesFree<5% or imagefs.inodesFree<5%; also imagefs and containerfs',
+    'nodefs.available on node-1   50 GiB of 100 GiB (50% used); evicts at nodefs.available<10% or imagefs.available<15%; also imagefs and containerfs',
+    'nodefs.inodesFree on node-1  25,000 of 100,000 (25% used); evicts at nodefs.inodesFree<5% or imagefs.inodesFree<5%; also imagefs and containerfs',
   ]);
 });

@@ -1,5 +1,4 @@
 import type { Target } from '../../model/pressure.ts';
-import type { Parts } from '../../model/snapshot.ts';
 import { pressureLeaks } from '../../rules/node-pressure/leaks.ts';
 import { signalLimits } from '../../rules/node-pressure/limits.ts';
 import { defineRule, type Rule } from '../../rules/rule.ts';
@@ -21,8 +20,8 @@ export function shortfallRule(targets: Target[], areTheKubelets: boolean): Rule 
     wants: ['usage', 'images', 'node-pods'],
     thresholds: {},
     find: ({ parts }) => ({
-      leaks: pressureLeaks(parts as Parts, targets, areTheKubelets ? targets : undefined),
-      limits: signalLimits(parts as Parts),
+      leaks: pressureLeaks(parts, targets, areTheKubelets ? targets : undefined),
+      limits: signalLimits(parts),
     }),
   });
 }

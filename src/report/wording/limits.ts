@@ -66,7 +66,7 @@ function nameOf({ name, node, namespace }: Limit): string {
 
 function usageOf(limit: Limit, now: number): string {
   const format = isLimitInBytes(limit) ? formatBytes : isLimitOfCpu(limit) ? formatMillicores : formatAmount;
-  const usage = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(shareOf(limit) * 100))}%)`;
+  const usage = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(shareOf(limit) * 100))}%${isSignal(limit.name) ? ' used' : ''})`;
   const left = timeLeft(limit, now);
   if (left <= 0) return `${usage}, has run out`;
   return left === Infinity ? usage : `${usage}, runs out in about ${formatDuration(left)}`;

@@ -110,8 +110,6 @@ test('Prometheus labels stay within their quotes', async () => {
 
 test('a command that is copied from any format passes a name as one word', async () => {
   await check(async (text) => {
-    // shellCommand leaves a line separator raw, so it is shown as an escape, which bash does not read back.
-    fc.pre(!text.includes('\u2028'));
     const copies = [
       /By hand {2}(.*)/.exec(await print(text, 'table'))?.[1],
       textsOf(await pages.html(text), 'pre')[0],

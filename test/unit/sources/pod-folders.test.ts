@@ -6,9 +6,13 @@ import { nodeParts, UID } from '../../builders/node.ts';
 const { signal } = new AbortController();
 
 it('asks the current state about a folder whose pod the cache has not heard of', async () => {
-  const pod = { metadata: { namespace: 'default', name: 'new', uid: UID } };
+  const pod = { spec: { containers: [] }, metadata: { namespace: 'default', name: 'new', uid: UID } };
   const api = {
-    get: async () => ({ metadata: { name: 'node-1' }, status: { nodeInfo: { bootID: 'boot' } } }),
+    get: async () => ({
+      spec: { containers: [] },
+      metadata: { name: 'node-1' },
+      status: { nodeInfo: { bootID: 'boot' } },
+    }),
     list: async (_, { consistent }, trim) => (consistent ? [trim(pod)] : []),
   };
   const context = { api: () => api, host: { reader: () => async () => 'boot' }, consistent: false, signal };
