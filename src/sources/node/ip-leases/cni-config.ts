@@ -1,0 +1,104 @@
+import { posix } from 'node:path';
+import type { AddressRange } from '../../../model/address-range.ts';
+import type { LeaseNetwork } from '../../../model/ip-leases.ts';
+import type { Reader } from '../../../platform/host.ts';
+import { Absent } from '../../source.ts';
+
+interface Ipam extends Partial<AddressRange> {
+  type?: string;
+  dataDir?: string;
+  ranges?: AddressRange[][];
+}
+
+/** A list of plugins, or one plugin. */
+interface Config {
+  name?: string;
+  type?: string;
+  plugins?: Config[];
+  ipam?: Ipam;
+  /** Multus's; the first is the cluster's network. */
+  delegates?: Config[];
+  /** Flannel's. */
+  subnetFile?: string;
+  nerdctlID?: string;
+}
+
+interface ConfigFile {
+  path: string;
+  /** Unset when it is not JSON. */
+  config?: Config;
+}
+
+const STANDARD_FOLDER = '/etc/cni/net.d';
+const K3S_FOLDER = '/var/lib/rancher/k3s/agent/etc/cni/net.d';
+
+/** The network that the runtime puts pods on: that of the first file by name. Absent unless it uses host-local. */
+export async function findLeaseNetwork(read: Reader, endpoint: string, configFolder?: string): Promise<LeaseNetwork> {
+  const folders = configFolder
+    ? [configFolder]
+    : [...(endpoint.includes('/k3s/') ? [K3S_FOLDER] : []), STANDARD_FOLDER];
+  const own = (await Promise.all(folders.map((folder) => configsIn(read, folder)))).flat();
+  const [first] = own;
+  if (!first) throw new Absent(`there is no CNI config in ${folders.join(' or ')}`);
+  if (!first.config) throw new Error(`${first.path} is not a CNI config`);
+  const found = hostLocalIn(first.config);
+  if (!found) throw new Absent(`${first.path} does not use host-local`);
+
+  const beside = folders.includes(STANDARD_FOLDER) ? [] : await configsIn(read, STANDARD_FOLDER);
+  const sharer = [...own, ...beside].find(
+    (file) => isOtherTools(file) && file.config && hostLocalIn(file.config)?.folder === found.folder,
+  );
+  if (sharer) throw new Absent(`${found.folder} is used by Podman or nerdctl, through ${sharer.path}`);
+
+  const { name, folder, plugin } = found;
+  const rangeSets = plugin.type === 'flannel' ? await flannelRanges(read, plugin) : rangesIn(plugin.ipam ?? {});
+  return { name, configFile: first.path, folder, rangeSets };
+}
+
+async function configsIn(read: Reader, folder: string): Promise<ConfigFile[]> {
+  const files: ConfigFile[] = [];
+  for (const name of (await read('listFolder', folder)) ?? []) {
+    if (!/\.(conf|conflist|json)$/.test(name)) continue;
+    const path = posix.join(folder, name);
+    const text = await read('readText', path);
+    if (text !== undefined) files.push({ path, config: parse(text) });
+  }
+  return files;
+}
+
+/** The parser's message is dropped, because it quotes the text, and some configs hold tokens. */
+function parse(text: string): Config | undefined {
+  try {
+    return (JSON.parse(text) as Config | null) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function isOtherTools({ path, config }: ConfigFile): boolean {
+  return config?.nerdctlID !== undefined || config?.name === 'podman' || /podman|nerdctl/.test(posix.basename(path));
+}
+
+function hostLocalIn(config: Config): { name: string; folder: string; plugin: Config } | undefined {
+  const { name = '', plugins = [config] } = config;
+  const delegate = plugins[0]?.delegates?.[0];
+  if (delegate) return hostLocalIn(delegate);
+  const plugin = plugins.find(({ type, ipam }) => (ipam?.type ?? type) === (ipam?.type ? 'host-local' : 'flannel'));
+  if (!plugin || !/^[a-z0-9][\w.-]*$/i.test(name)) return undefined;
+  const dataDir = plugin.ipam?.dataDir ?? '';
+  if (dataDir !== '' && !dataDir.startsWith('/')) return undefined;
+  return { name, folder: posix.join(dataDir || '/var/lib/cni/networks', name), plugin };
+}
+
+function rangesIn({ subnet, rangeStart, rangeEnd, gateway, ranges = [] }: Ipam): AddressRange[][] {
+  const sets = subnet === undefined ? ranges : [[{ subnet, rangeStart, rangeEnd, gateway }], ...ranges];
+  return sets.map((set) =>
+    set.map(({ subnet, rangeStart, rangeEnd, gateway }) => ({ subnet, rangeStart, rangeEnd, gateway })),
+  );
+}
+
+/** Flannel writes its delegate's config at each call, from the subnets that its daemon was given. */
+async function flannelRanges(read: Reader, { subnetFile }: Config): Promise<AddressRange[][]> {
+  const text = (await read('readText', subnetFile ?? '/run/flannel/subnet.env')) ?? '';
+  return [...text.matchAll(/^FLANNEL_(?:IPV6_)?SUBNET=(\S+)/gm)].map(([, subnet = '']) => [{ subnet }]);
+}

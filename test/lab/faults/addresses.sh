@@ -1,0 +1,35 @@
+cni_list=/etc/cni/net.d/10-lab.conflist
+
+chain_plugins() { # JSON: the network's first plugin, then these. containerd loads the file when it changes.
+  jq ".plugins = .plugins[:1] + $1" $cni_list >/run/conflist && cp /run/conflist $cni_list
+}
+lease_count() { find /var/lib/cni/networks/lab -name '10.*' 2>/dev/null | wc -l; }
+
+ip-leak() { ## a failing CNI plugin loses one pod address at each try
+  local before=$(lease_count)
+  trap 'chain_plugins []' EXIT
+  chain_plugins '[{type: "tuning", sysctl: {"net.no.such.key": "1"}}, {type: "macvlan", master: "absent", ipam: {type: "absent"}}]'
+  sleep 1
+  for n in 1 2 3; do pod ip-leak-$n "containers: [{name: main, image: '$image'}]"; done
+  await "((\$(lease_count) >= $before + 3))"
+  kubectl delete pod ip-leak-{1,2,3} --force --wait=false &>/dev/null
+}
+
+slow-sandbox() { ## no leak: a chained CNI plugin holds up the pod `slow` until /run/slow-plugin is removed
+  local plugins=/opt/k8s/debian/usr/lib/cni
+  cat >/run/slow-plugin.sh <<'END'
+#!/bin/sh
+config=$(cat)
+[ "$CNI_COMMAND" = ADD ] || exit 0
+echo "$CNI_CONTAINERID" >/run/slow-plugin
+while [ -e /run/slow-plugin ]; do sleep 0.2; done
+echo "$config" | jq .prevResult
+END
+  chmod +x /run/slow-plugin.sh
+  mount --bind /run/slow-plugin.sh $plugins/sbr
+  trap 'chain_plugins []' EXIT
+  chain_plugins '[{type: "sbr"}]'
+  sleep 1
+  pod slow "containers: [{name: main, image: '$image'}]"
+  await 'test -s /run/slow-plugin'
+}
