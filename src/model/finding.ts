@@ -1,4 +1,5 @@
 import type { Held } from './held.ts';
+import type { Condition } from './link.ts';
 import type { Step } from './step.ts';
 
 export const SEVERITIES = ['info', 'warning', 'critical'] as const;
@@ -42,6 +43,8 @@ export interface Leak {
   labels?: Record<string, string>;
   /** The paths of the mounts that it accounts for. See a rule's `yieldsTo`. */
   mounts?: string[];
+  drives?: Condition[];
+  suffers?: Condition[];
   /** What is wrong and what it costs. */
   summary: string;
   cause: string;
@@ -57,6 +60,10 @@ export interface Finding extends Leak {
   /** The same leak has the same id in every run: it comes from the rule, the node and the subject. */
   id: string;
   rule: string;
+  /** The ids of the findings that explain this one. They stand before it. */
+  causedBy?: string[];
+  /** The ids of those that this one explains. */
+  causes?: string[];
 }
 
 export interface Limit {

@@ -29,6 +29,10 @@ export interface ReportedFinding {
   outlook?: string;
   remedy: ReportedRemedy;
   prevention: string;
+  /** The ids of the findings that explain this one. They stand before it. */
+  causedBy?: string[];
+  /** The ids of those that this one explains. */
+  causes?: string[];
 }
 
 export type ReportedAction = Omit<Outcome, 'rule' | 'namespace' | 'identity' | 'left'>;

@@ -1,9 +1,11 @@
 import { riskOf, type Finding } from '../model/finding.ts';
 import { sumHeld } from '../model/held.ts';
+import { describeObject } from '../model/object.ts';
 import type { Outcome } from '../model/outcome.ts';
+import { listed } from '../model/prose.ts';
 import type { Report, ReportedAction, ReportedFinding, ReportedRemedy } from '../model/report.ts';
-import type { Snapshot } from '../model/snapshot.ts';
 import { shellCommand } from '../model/shell.ts';
+import type { Snapshot } from '../model/snapshot.ts';
 import type { Assessment } from '../rules/assess.ts';
 
 export interface ReportDetails {
@@ -20,6 +22,9 @@ export interface ReportDetails {
 export function buildReport(assessment: Assessment, details: ReportDetails): Report {
   const { snapshot, excluded, rules } = assessment;
   const { outcomes = [] } = details;
+  const titles = new Map(
+    assessment.findings.map(({ id, rule, subject }) => [id, `${rule} ${describeObject(subject)}`]),
+  );
   const node = nodeOf(snapshot);
   const inspected = node !== undefined && (details.command === 'teardown' || snapshot.parts['node-pods'] !== undefined);
   return {
@@ -35,7 +40,7 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
       rules,
       excluded: excluded.length > 0 ? excluded.length : undefined,
     },
-    findings: assessment.findings.map((finding) => reportFinding(finding, details.flags)),
+    findings: assessment.findings.map((finding) => reportFinding(finding, details.flags, titles)),
     limits: assessment.limits,
     sources: snapshot.sources,
     actions: outcomes.map(reportAction),
@@ -55,8 +60,10 @@ export function nodeOf({ parts }: Snapshot): string | undefined {
   return parts['node-pods']?.node ?? parts.kubelet?.nodeName;
 }
 
-function reportFinding(finding: Finding, flags: string[]): ReportedFinding {
+function reportFinding(finding: Finding, flags: string[], titles: Map<string, string>): ReportedFinding {
   const { id, rule, severity, node, subject, summary, cause, evidence, held, outlook, prevention } = finding;
+  const links = (words: string, ids?: string[]): string[] =>
+    ids ? [`${words} ${listed(ids.map((each) => titles.get(each) ?? each))}`] : [];
   return {
     id,
     rule,
@@ -65,11 +72,13 @@ function reportFinding(finding: Finding, flags: string[]): ReportedFinding {
     subject,
     summary,
     cause,
-    evidence,
+    evidence: [...links('it follows from', finding.causedBy), ...evidence, ...links('it leads to', finding.causes)],
     held,
     outlook,
     remedy: reportRemedy(finding, flags),
     prevention,
+    causedBy: finding.causedBy,
+    causes: finding.causes,
   };
 }
 

@@ -62,6 +62,8 @@ const finding = object({
   outlook: string().optional().describe('Which limit it runs into, and when.'),
   remedy,
   prevention: string(),
+  causedBy: texts.optional().describe('The ids of the findings that explain this one. They stand before it.'),
+  causes: texts.optional().describe('The ids of those that this one explains.'),
 } satisfies Shape<ReportedFinding>);
 
 const limit = object({

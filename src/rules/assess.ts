@@ -3,12 +3,13 @@ import { SEVERITIES, type Finding, type Leak, type Limit, type Spared } from '..
 import type { RuleCoverage } from '../model/report.ts';
 import type { Exclusion, Settings } from '../model/settings.ts';
 import type { Parts, Snapshot } from '../model/snapshot.ts';
+import { withLinks } from './links.ts';
 import type { Rule } from './rule.ts';
 
 /** What the rules make of one snapshot. */
 export interface Assessment {
   snapshot: Snapshot;
-  /** The most severe first. */
+  /** The most severe first, each after its causes. */
   findings: Finding[];
   /** Those that the config puts out of sight, and so out of reach. */
   excluded: Finding[];
@@ -47,7 +48,7 @@ export function assess(
   const selected = withoutEchoes(results).filter(isSelected).sort(bySeverity);
   return {
     snapshot,
-    findings: selected.filter((finding) => !isExcluded(settings, finding)),
+    findings: withLinks(selected.filter((finding) => !isExcluded(settings, finding))),
     excluded: selected.filter((finding) => isExcluded(settings, finding)),
     limits: results.flatMap(({ limits = [] }) => limits),
     spared: results.flatMap(({ spared = [] }) => spared),

@@ -71,6 +71,7 @@ function leakOf({ holder }: Holding, own: Holding[], node: string, pods: Map<str
     severity: isScratch ? 'info' : 'warning',
     node,
     subject,
+    drives: own.map(({ file }) => `${file.isInMemory ? 'memoryBytes' : 'diskBytes'} on ${node}` as const),
     summary: `${holder.command} holds ${formatBytes(bytesOf(own))} in ${counted(own.length, 'deleted file')}, which du does not show.`,
     cause: "a deleted file's space is freed only when the last process closes it",
     evidence,

@@ -34,6 +34,8 @@ export const stalledKubelet = defineRule({
           severity: 'critical',
           node,
           subject: { kind: 'Node', name: node },
+          drives: [`kubelet on ${node}`],
+          suffers: [`kubelet on ${node}`],
           summary: `This node is Ready, but its kubelet has taken up no pod for ${formatDuration(silentMs)}, with ${counted(pods.length, 'pod')} waiting.`,
           cause:
             "the kubelet's heartbeat runs apart from the loop that starts pods, and that loop does not move; a hung mount is one thing that blocks it",

@@ -75,6 +75,7 @@ export const terminatedPodVolume = defineRule({
         node: nodePods.node,
         subject: { kind: 'Pod', ...identity, uid: podUid, path: podFolder(kubelet.root, podUid) },
         labels: pod?.labels,
+        drives: [`volumes of ${podUid}`, ...(held.memoryBytes ? [`memoryBytes on ${nodePods.node}` as const] : [])],
         mounts: leftovers.map(({ path }) => path),
         summary: summarize(owner, now - since, leftovers.length, held.memoryBytes),
         cause: causeOf(owner, verdicts, kubelet.pid !== undefined),

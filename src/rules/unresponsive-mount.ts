@@ -46,7 +46,10 @@ export const unresponsiveMount = defineRule({
       (each) => admit(each, { table, root, kubeletPid: kubelet.pid, pods, ownership }) ?? [],
     );
     const isFrozen = isKubeletBlocked(parts['mount-health'], kubelet.pid);
-    const leaks: Leak[] = strandedKubelet.length > 0 ? [{ node, ...strandedLeak(strandedKubelet, root) }] : [];
+    const leaks: Leak[] =
+      strandedKubelet.length > 0
+        ? [{ node, drives: [`kubelet on ${node}`], ...strandedLeak(strandedKubelet, root) }]
+        : [];
     const spared: Spared[] = [];
 
     for (const patient of patients) {
@@ -71,6 +74,10 @@ export const unresponsiveMount = defineRule({
         subject: subjectOf(patient),
         labels: patient.mounts.findLast(({ pod }) => pod)?.pod?.labels,
         mounts: paths,
+        drives: [
+          ...patient.mounts.flatMap(({ point }) => (point ? (`volumes of ${point.podUid}` as const) : [])),
+          ...(patient.blocksKubelet ? [`kubelet on ${node}` as const] : []),
+        ],
         summary: summaryOf(patient, kubelet.pid),
         cause: causeOf(patient, obstacles),
         evidence: evidenceOf(patient, podName),

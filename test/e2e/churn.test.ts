@@ -38,14 +38,19 @@ function worker(name, seconds) {
 }
 
 describeLab('while pods are made and deleted', (lab) => {
-  it('a loop of reclaim --yes --min-age 0s harms none, and still takes real leaks', async () => {
-    const done = [];
+  it('a loop of reclaim --yes --min-age 0s harms none, frees no live address or sandbox, and still takes real leaks', async () => {
+    const [done, taken] = [[], []];
     let churning = true;
     let runs = 0;
     const loop = (async () => {
       for (; churning; runs++) {
         const { report } = await lab.report('reclaim', '--yes', ...ANY_AGE);
         expect(report.sources.filter(({ status }) => status === 'failed')).toEqual([]);
+        taken.push(
+          ...report.actions.filter(({ action }) =>
+            ['release-address', 'remove-records', 'remove-cgroup'].includes(action),
+          ),
+        );
         done.push(...report.actions.filter(({ outcome }) => outcome === 'done').map(({ target }) => target));
       }
     })().finally(() => (churning = false));
@@ -74,6 +79,10 @@ describeLab('while pods are made and deleted', (lab) => {
       await loop;
     }
     expect(new Set(phases)).toEqual(new Set(['Succeeded']));
-    expect(await lab.kubectl('get', 'events', '--field-selector', 'reason=FailedMount', '-o', 'name')).toBe('');
+    // Churn leaks no address, record or cgroup, so to have taken any would be to have taken a live one.
+    expect(taken).toEqual([]);
+    expect(
+      await lab.sh(`kubectl get events --no-headers | grep -E 'FailedMount|SandboxChanged' | grep finishes- || true`),
+    ).toBe('');
   }, 300_000);
 });

@@ -15,6 +15,12 @@ const WORDING: Record<Resource, (amount: number) => string> = {
   containers: (count) => counted(count, 'container'),
   units: (count) => counted(count, 'systemd unit'),
   images: (count) => counted(count, 'image'),
+  addresses: (count) => counted(count, 'address', 'addresses'),
+  cgroups: (count) => counted(count, 'cgroup'),
+  volumes: (count) => counted(count, 'volume'),
+  attachments: (count) => counted(count, 'attachment'),
+  storageBytes: (bytes) => `${formatBytes(bytes)} of storage`,
+  objects: (count) => counted(count, 'object'),
   pids: (count) => counted(count, 'PID'),
   sandboxes: (count) => counted(count, 'sandbox', 'sandboxes'),
 };

@@ -29,6 +29,14 @@ export function describePileup(pileup: Pileup, plan: PlannedRemedy, capacity: Ca
     severity: isUrgent ? 'critical' : 'warning',
     subject: { kind: 'CronJob', namespace: cronJob.namespace, name: cronJob.name, uid: cronJob.uid },
     labels: cronJob.labels,
+    drives: [
+      ...new Set(
+        pods.flatMap(({ node, hasSandbox }) =>
+          node !== undefined && hasSandbox ? (`addresses on ${node}` as const) : [],
+        ),
+      ),
+      ...(runs.length >= CRITICAL_PODS ? (['count of pods', 'count of jobs.batch'] as const) : []),
+    ],
     summary: [
       `${describeRuns(pileup)}${describeCost(runs.length, pods, held)}.`,
       held.nodes && `${counted(held.nodes, 'node carries', 'nodes carry')} nothing else.`,

@@ -11,6 +11,8 @@ export interface Share {
   isPartial: boolean;
   /** Its largest members, in words. */
   largest: string;
+  /** Another rule reports it. */
+  isLeak?: boolean;
 }
 
 interface Member {
@@ -26,8 +28,8 @@ export function sharesOf(parts: PressureEvidence, reading: Reading): Share[] {
     shareOf(reading, pods, (count) => counted(count, 'pod')),
     shareOf(reading, images(parts, reading, 'unused'), (count) => counted(count, 'unused image')),
     shareOf(reading, images(parts, reading, 'needed'), (count) => counted(count, 'needed image')),
-    shareOf(reading, deletedFiles(parts, reading), () => 'deleted files that are still open'),
-    shareOf(reading, leftoverVolumes(parts, reading), () => "terminated pods' memory volumes"),
+    { ...shareOf(reading, deletedFiles(parts, reading), () => 'deleted files that are still open'), isLeak: true },
+    { ...shareOf(reading, leftoverVolumes(parts, reading), () => "terminated pods' memory volumes"), isLeak: true },
   ]
     .filter(({ amount }) => amount > 0)
     .sort((a, b) => b.amount - a.amount);

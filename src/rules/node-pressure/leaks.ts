@@ -70,7 +70,11 @@ function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, flags: s
   const shares = sharesOf(parts, reading);
   const logs = logsOf(parts, reading);
   const rest = capacity - available - shares.reduce((sum, { amount }) => sum + amount, 0);
+  // A leak is a cause only if it is a good part of what is missing. Zombies' own rule judges that for PIDs.
+  const isLeaking =
+    signal === 'pid.available' || shares.some(({ isLeak, amount }) => isLeak && amount >= (wanted - available) / 4);
   return {
+    suffers: isLeaking ? [`${resourceOf(signal)} on ${node}`] : undefined,
     severity: available < (point ?? capacity * ALL_BUT_GONE) ? 'critical' : 'warning',
     node,
     subject: { kind: 'Signal', name: twins[0] ?? signal },

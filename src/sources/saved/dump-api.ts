@@ -50,7 +50,7 @@ export function dumpApi({ shelves }: Dump): KubeApi {
         }
         return kept;
       }),
-    lines: () => Promise.reject(new Error('a dump has no figures from kubelets')),
+    lines: () => Promise.reject(new Error('a dump has no metrics')),
     send: () => Promise.reject(new Error('a dump cannot be changed')),
     close: () => Promise.resolve(),
   };

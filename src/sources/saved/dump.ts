@@ -12,10 +12,12 @@ const PLURALS = new Map([
   ['Namespace', 'namespaces'],
   ['ResourceQuota', 'resourcequotas'],
   ['Event', 'events'],
+  ['PersistentVolume', 'persistentvolumes'],
+  ['VolumeAttachment', 'volumeattachments'],
 ]);
 
 /** Other groups have kinds of the same names, such as Volcano's Job and Longhorn's Node. */
-const BUILT_IN = /^(batch\/)?v1(beta1)?$/;
+const BUILT_IN = /^((batch|storage\.k8s\.io)\/)?v1(beta1)?$/;
 /** The items of a list such as a PodList, which in YAML says what it is only after them. */
 const UNNAMED = '';
 /** Times of what has happened. A `deletionTimestamp` is a deadline, and may lie ahead. */

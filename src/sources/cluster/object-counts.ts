@@ -1,0 +1,13 @@
+import { isCountMetric, parseObjectCounts } from '../../model/object-counts.ts';
+import { Absent, defineSource } from '../source.ts';
+
+/** Listing a kind that has flooded is what tips an API server over, so its own counts are read instead. */
+export const objectCounts = defineSource({
+  name: 'object-counts',
+  async read({ api, namespace, signal }) {
+    if (namespace !== undefined) throw new Absent('the counts are of the whole cluster');
+    const found = parseObjectCounts(await api().lines('/metrics', isCountMetric, { signal }));
+    if (Object.keys(found.counts).length === 0) throw new Error("the API server's metrics have no counts of objects");
+    return found;
+  },
+});
