@@ -1,4 +1,6 @@
 import type { CronJob, Job } from './batch.ts';
+import type { TerminatingPod } from './deletions.ts';
+import type { EndedPods } from './floods.ts';
 import type { Meta } from './object.ts';
 import type { Pod } from './pod.ts';
 
@@ -36,6 +38,10 @@ export interface PodCensus {
   ofJobs: Pod[];
   /** Pods with a memory volume and a container whose last end was an OOM kill. */
   oomKilled: Pod[];
+  /** Pods that are past their deletion. Unset in a snapshot that did not look for them. */
+  terminating?: TerminatingPod[];
+  /** Unset in a snapshot that did not look for them. */
+  ended?: EndedPods;
   /** Unset when only one namespace was read. */
   loads?: NodeLoad[];
   /** Unset when there are none. */

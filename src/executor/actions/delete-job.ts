@@ -45,7 +45,7 @@ export const deleteJob: Action<DeleteJobStep> = async (step, context) => {
   };
 };
 
-function readPods({ metadata, spec }: ApiJob, { api, signal }: ActionContext): Promise<ApiPod[]> {
+export function readPods({ metadata, spec }: ApiJob, { api, signal }: ActionContext): Promise<ApiPod[]> {
   const labels = Object.entries(spec.selector?.matchLabels ?? {});
   const labelSelector = labels.map((label) => label.join('=')).join(',') || undefined;
   return api().list(

@@ -36,7 +36,7 @@ export function trimCronJob({ metadata, spec, status }: ApiCronJob): CronJob {
 }
 
 /** Argo CD and Flux come first: the charts that they install carry Helm's marks too. */
-function deployerOf({ labels = {}, annotations = {} }: ApiMetadata): string | undefined {
+export function deployerOf({ labels = {}, annotations = {} }: ApiMetadata): string | undefined {
   const application =
     annotations['argocd.argoproj.io/tracking-id']?.split(':')[0] ?? labels['argocd.argoproj.io/instance'];
   if (application) return `Argo CD application ${application}`;

@@ -11,6 +11,7 @@ export interface ApiJob extends ApiObject {
     selector?: { matchLabels?: Record<string, string> };
     parallelism?: number;
     activeDeadlineSeconds?: number;
+    ttlSecondsAfterFinished?: number;
     suspend?: boolean;
     managedBy?: string;
     podFailurePolicy?: { rules?: { action: string }[] };

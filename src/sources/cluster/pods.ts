@@ -4,9 +4,15 @@ import { isUnfinished } from '../../model/pod.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { defineSource } from '../source.ts';
 import { addToBacklog, type Backlogs } from './backlog.ts';
+import { addToEnded, endedPodsOf, newEndedTally, type EndedTally } from './ended-pods.ts';
+import { trimTerminating } from './terminating.ts';
 import { trimPod, type ApiPod } from './trim-pod.ts';
 
-type Tally = Omit<PodCensus, 'loads' | 'backlogs'> & { loads: Map<string, NodeLoad>; backlogs: Backlogs };
+type Tally = Omit<PodCensus, 'loads' | 'backlogs' | 'ended'> & {
+  ended: EndedTally;
+  loads: Map<string, NodeLoad>;
+  backlogs: Backlogs;
+};
 
 export const pods = defineSource({
   name: 'pods',
@@ -14,14 +20,25 @@ export const pods = defineSource({
   after: ['jobs'],
   async read({ api, namespace, consistent, signal, now }, { jobs = [] }) {
     const unfinishedJobs = new Set(jobs.filter((job) => !job.finished).map((job) => job.uid));
+    const cronJobRuns = new Set(jobs.map((job) => job.uid));
     const listedAt = now();
-    const { loads, backlogs, ...kept } = await api().fold(
+    const { loads, backlogs, ended, ...kept } = await api().fold(
       resourcePath('v1', 'pods', namespace),
       { consistent, signal },
-      (): Tally => ({ ofJobs: [], oomKilled: [], loads: new Map(), backlogs: new Map() }),
+      (): Tally => ({
+        ofJobs: [],
+        oomKilled: [],
+        terminating: [],
+        loads: new Map(),
+        backlogs: new Map(),
+        ended: newEndedTally(),
+      }),
       (tally, pod: ApiPod) => {
         const owner = pod.metadata.ownerReferences?.find((reference) => reference.controller);
         if (owner && unfinishedJobs.has(owner.uid)) tally.ofJobs.push({ ...trimPod(pod), labels: undefined });
+        const overdue = trimTerminating(pod, listedAt);
+        if (overdue) tally.terminating?.push(overdue);
+        addToEnded(tally.ended, pod, cronJobRuns);
         addToBacklog(tally.backlogs, pod);
         if (!isUnfinished(pod.status ?? {})) return;
         if (pod.spec.nodeName) addLoad(tally.loads, pod.spec.nodeName, owner?.kind);
@@ -33,6 +50,7 @@ export const pods = defineSource({
     const waiting = [...backlogs.values()].filter((backlog) => backlog.pods.length > 0);
     return {
       ...kept,
+      ended: endedPodsOf(ended),
       loads: namespace === undefined ? [...loads.values()] : undefined,
       backlogs: waiting.length > 0 ? waiting.map((backlog) => ({ ...backlog, listedAt })) : undefined,
     };

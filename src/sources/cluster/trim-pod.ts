@@ -41,6 +41,8 @@ export interface ApiPod extends ApiObject {
   };
   status?: {
     phase?: string;
+    reason?: string;
+    message?: string;
     startTime?: string | null;
     conditions?: ({ type: string; status: string; lastTransitionTime?: string | null } & Partial<Explanation>)[];
     initContainerStatuses?: ApiContainerStatus[];

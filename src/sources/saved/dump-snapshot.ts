@@ -47,6 +47,20 @@ function withholdUnknown(snapshot: Snapshot, { shelves }: Dump): void {
     note(snapshot, 'pods', "the dump may lack some namespaces' pods, so how full the nodes are is unknown");
   }
 
+  if (parts['terminated-pods'] && !pods?.isWhole) parts['terminated-pods'].count = undefined;
+
+  const oldJobs = parts['old-jobs'];
+  if (oldJobs) {
+    const strays = parts.pods?.ended?.strays ?? [];
+    const [withoutJobs, withoutPods] = [lacking('jobs', strays), lacking('pods', oldJobs.jobs)];
+    const unknown = new Set(strays.flatMap(({ namespace, job }) => (withoutJobs.includes(namespace) ? job.uid : [])));
+    oldJobs.deleted = oldJobs.deleted.filter((uid) => !unknown.has(uid));
+    if (withoutJobs.length > 0)
+      note(snapshot, 'old-jobs', `pods in ${listed(withoutJobs)} were not judged: the dump has no jobs there`);
+    if (withoutPods.length > 0)
+      note(snapshot, 'old-jobs', `Jobs' pods in ${listed(withoutPods)} were not counted: the dump has none there`);
+  }
+
   const unfinished = jobs.filter(({ finished }) => !finished);
   const gaps = {
     cronjobs: lacking('cronjobs', unfinished),

@@ -1,0 +1,119 @@
+import { formatDuration } from '../../model/duration.ts';
+import type { Leak } from '../../model/finding.ts';
+import {
+  deletePodStep,
+  sharedLabels,
+  type BriefPod,
+  type DeleteFinishedJobStep,
+  type OldJob,
+} from '../../model/floods.ts';
+import { describeObject, refOf } from '../../model/object.ts';
+import { counted, formatCount, listed } from '../../model/prose.ts';
+import { kubectlCommand } from '../../model/shell.ts';
+
+interface Judged {
+  namespace: string;
+  name: string;
+  labels?: Record<string, string>;
+  /** Why bilge will not delete it. */
+  stays?: string;
+}
+
+export type JudgedJob = OldJob & Judged & { pods: number };
+export type JudgedStray = BriefPod & Judged & { job: string };
+
+export interface Family<Member> {
+  namespace: string;
+  name: string;
+  members: Member[];
+}
+
+interface Setting {
+  now: number;
+  context: string | undefined;
+}
+
+const WARNING_OBJECTS = 100;
+const MOST_EXAMPLES = 5;
+
+export function describeJobs({ namespace, name, members }: Family<JudgedJob>, { now, context }: Setting): Leak {
+  const jobs = members.toSorted((a, b) => a.finishedAt - b.finishedAt);
+  const deletable = jobs.filter(({ stays }) => !stays);
+  const pods = jobs.reduce((sum, job) => sum + job.pods, 0);
+  const failed = jobs.filter(({ succeeded }) => !succeeded).length;
+  const deployers = listed([...new Set(jobs.flatMap(({ deployedBy }) => deployedBy ?? []))]);
+  const rerun = `${deployers || 'whatever applied them'} may run a deleted Job again`;
+  const deletes = `deletes ${counted(deletable.length, 'finished Job')}, pods and logs included; ${rerun}`;
+  return {
+    severity: jobs.length + pods >= WARNING_OBJECTS ? 'warning' : 'info',
+    subject: { kind: 'Job', namespace, name },
+    labels: labelsOf(jobs),
+    drives: ['count of jobs.batch'],
+    summary: `Nothing will collect ${counted(jobs.length, 'finished Job')} and ${counted(pods, 'pod')}.`,
+    cause: 'a finished Job with no ttlSecondsAfterFinished and no owner stays until someone deletes it',
+    evidence: [
+      `${formatCount(jobs.length - failed)} succeeded and ${formatCount(failed)} failed: ${listed(jobs.map((job) => job.name))}`,
+      `the oldest finished ${formatDuration(now - (jobs[0]?.finishedAt ?? now))} ago`,
+      ...(deployers ? [`deployed by ${deployers}`] : []),
+      ...whyLeft(jobs),
+    ],
+    held: { jobs: jobs.length, pods: pods || undefined },
+    remedy:
+      deletable.length > 0
+        ? { summary: deletes, steps: deletable.map(deleteJobStep) }
+        : byHand(context, namespace, 'job', jobs),
+    prevention: deployers
+      ? `take finished Jobs out of what ${deployers} applies, or make them hooks with a delete policy; a TTL may make them run again`
+      : 'set ttlSecondsAfterFinished on the Job',
+  };
+}
+
+export function describeStrays({ namespace, name, members }: Family<JudgedStray>, { context }: Setting): Leak {
+  const steps = members.filter(({ stays }) => !stays).map((pod) => deletePodStep(pod, namespace));
+  const jobs = [...new Set(members.map(({ job }) => job))];
+  return {
+    severity: members.length >= WARNING_OBJECTS ? 'warning' : 'info',
+    subject: { kind: 'Pod', namespace, name },
+    labels: labelsOf(members),
+    drives: ['count of pods'],
+    summary: `${counted(members.length, 'pod')} outlived ${counted(jobs.length, 'deleted Job')}.`,
+    cause:
+      'a Job that is deleted through the API with no propagation policy, or with --cascade=orphan, leaves its pods',
+    evidence: [`no owner, and labels that name a Job that is gone: ${listed(jobs)}`, ...whyLeft(members)],
+    held: { pods: members.length },
+    remedy:
+      steps.length > 0
+        ? { summary: `deletes ${counted(steps.length, 'finished pod')}, logs included`, steps }
+        : byHand(context, namespace, 'pod', members),
+    prevention: 'delete Jobs with propagationPolicy: Background, or set ttlSecondsAfterFinished',
+  };
+}
+
+function labelsOf(members: Judged[]): Record<string, string> {
+  return members.map(({ labels = {} }) => labels).reduce((shared, labels) => sharedLabels(shared, labels));
+}
+
+function whyLeft(members: Judged[]): string[] {
+  return members.flatMap(({ name, stays }) => (stays ? `${name} is left: ${stays}` : [])).slice(0, MOST_EXAMPLES);
+}
+
+function byHand(context: string | undefined, namespace: string, kind: string, [first]: Judged[]): Leak['remedy'] {
+  return {
+    summary: `decide by hand: ${first?.stays ?? ''}`,
+    steps: [],
+    commands: [kubectlCommand(context, '-n', namespace, 'describe', kind, first?.name ?? '')],
+  };
+}
+
+function deleteJobStep(job: JudgedJob): DeleteFinishedJobStep {
+  const ref = refOf('batch/v1', 'Job', job);
+  return {
+    action: 'delete-finished-job',
+    risk: 'disruptive',
+    target: describeObject(ref),
+    identity: job.uid,
+    detail: job.deployedBy && `${job.deployedBy} may run it again`,
+    keep: { object: ref, namespace: job.namespace, since: job.finishedAt },
+    job: ref,
+  };
+}

@@ -1,0 +1,32 @@
+import { forgetsEndedPods, type Casualties } from '../../model/floods.ts';
+import type { ApiObject } from '../../platform/kube/metadata.ts';
+import { resourcePath } from '../../platform/kube/paths.ts';
+import { defineSource, type ReadContext } from '../source.ts';
+
+const FEWEST_PODS = 5;
+const MOST_OWNERS = 20;
+
+export const terminatedPods = defineSource({
+  name: 'terminated-pods',
+  needs: ['pods'],
+  async read(context, { pods: { ended } }) {
+    const largest = (ended?.casualties ?? [])
+      .filter(({ owner, pods }) => forgetsEndedPods(owner) && pods.length >= FEWEST_PODS)
+      .sort((a, b) => b.pods.length - a.pods.length)
+      .slice(0, MOST_OWNERS);
+    const stopped = await Promise.all(largest.map((group) => stoppedOwnerOf(group, context)));
+    return { count: context.namespace === undefined ? ended?.count : undefined, stopped: stopped.flat() };
+  },
+});
+
+async function stoppedOwnerOf({ owner, namespace }: Casualties, { api, signal }: ReadContext): Promise<string[]> {
+  if (!owner) return [];
+  const path = resourcePath(owner.apiVersion, `${owner.kind.toLowerCase()}s`, namespace, owner.name);
+  try {
+    const body = await api().get<ApiObject & { spec: { replicas?: number } }>(path, { signal });
+    return body?.metadata.uid !== owner.uid || body.spec.replicas === 0 ? [owner.uid] : [];
+  } catch {
+    // The owner only sharpens the wording. Without it, the pods' own times say whether more are coming.
+    return [];
+  }
+}
