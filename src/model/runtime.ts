@@ -5,6 +5,8 @@ export interface Sandbox {
   namespace: string;
   name: string;
   ready: boolean;
+  /** It lacks the label that a kubelet gives its own. */
+  isForeign?: boolean;
   createdAt: number;
 }
 
@@ -13,6 +15,7 @@ export interface RuntimeContainer {
   sandboxId: string;
   /** Empty for a container that no kubelet made. */
   podUid: string;
+  namespace?: string;
   name: string;
   /** One that is `unknown` may be running. */
   state: 'created' | 'running' | 'exited' | 'unknown';

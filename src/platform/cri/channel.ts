@@ -11,6 +11,18 @@ export interface Method {
   name: string;
   /** Those two and what they hold, with only the fields in use: the decoder skips the rest. */
   messages: NonNullable<INamespace['nested']>;
+  /** Adds `replyBytes` to the answer: its size on the wire. */
+  isSized?: boolean;
+}
+
+/** The runtime had an answer, and would not send one so large. */
+export class ReplyTooLarge extends Error {
+  readonly bytes: number;
+
+  constructor(message: string, bytes: number) {
+    super(message);
+    this.bytes = bytes;
+  }
 }
 
 export interface Channel {
@@ -57,7 +69,10 @@ export async function openChannel(endpoint: string, usualDeadlineMs: number): Pr
       } catch (error) {
         signal.throwIfAborted();
         const cause = causeOf(error as ServiceError, deadlineMs);
-        throw new Error(`${method.name} failed on the container runtime at ${socket}: ${cause}`, { cause: error });
+        const message = `${method.name} failed on the container runtime at ${socket}: ${cause}`;
+        const refusedBytes = /message larger than max \((\d+) vs/.exec(cause)?.[1];
+        if (refusedBytes !== undefined) throw new ReplyTooLarge(message, Number(refusedBytes));
+        throw new Error(message, { cause: error });
       }
     },
     close() {
@@ -94,7 +109,10 @@ function callUnary(
     const call = client.makeUnaryRequest(
       `/${method.service.includes('.') ? '' : 'runtime.v1.'}${method.service}/${method.name}`,
       (message: object) => Buffer.from(requestType.encode(message).finish()),
-      (bytes) => responseType.toObject(responseType.decode(bytes), { defaults: true, longs: String }),
+      (bytes) => ({
+        ...responseType.toObject(responseType.decode(bytes), { defaults: true, longs: String }),
+        ...(method.isSized && { replyBytes: bytes.length }),
+      }),
       request,
       metadata,
       { deadline: Date.now() + deadlineMs },

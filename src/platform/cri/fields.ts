@@ -6,12 +6,35 @@ export interface PodFilter {
   podUid?: string;
 }
 
+export interface RecordFilter extends PodFilter {
+  id?: string;
+  /** As CRI numbers it. */
+  state?: number;
+  /** For containers alone. */
+  sandboxId?: string;
+}
+
+/** One answer to a list call. */
+export interface Page<Item> {
+  items: Item[];
+  bytes: number;
+}
+
+export const STATE_VALUE = { StateValue: { fields: { state: { id: 1, type: 'int32' } } } };
+
 export function stringMap(id: number): IMapField {
   return { id, keyType: 'string', type: 'string' };
 }
 
-export function listRequest({ podUid }: PodFilter): object {
-  return podUid === undefined ? {} : { filter: { labelSelector: { [POD_UID_LABEL]: podUid } } };
+export function listRequest({ podUid, id, state, sandboxId }: RecordFilter): object {
+  return {
+    filter: {
+      id,
+      sandboxId,
+      state: state === undefined ? undefined : { state },
+      labelSelector: podUid === undefined ? undefined : { [POD_UID_LABEL]: podUid },
+    },
+  };
 }
 
 /** CRI's times are nanoseconds, beyond a number's safe range. */

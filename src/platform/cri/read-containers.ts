@@ -1,13 +1,30 @@
 import type { RuntimeContainer } from '../../model/runtime.ts';
 import type { Channel, Method } from './channel.ts';
-import { listRequest, millisecondsOf, POD_UID_LABEL, stringMap, type PodFilter } from './fields.ts';
+import {
+  listRequest,
+  millisecondsOf,
+  POD_UID_LABEL,
+  STATE_VALUE,
+  stringMap,
+  type Page,
+  type RecordFilter,
+} from './fields.ts';
 
 const LIST_CONTAINERS: Method = {
   service: 'RuntimeService',
   name: 'ListContainers',
+  isSized: true,
   messages: {
+    ...STATE_VALUE,
     ListContainersRequest: { fields: { filter: { id: 1, type: 'ContainerFilter' } } },
-    ContainerFilter: { fields: { labelSelector: stringMap(4) } },
+    ContainerFilter: {
+      fields: {
+        id: { id: 1, type: 'string' },
+        state: { id: 2, type: 'StateValue' },
+        sandboxId: { id: 3, type: 'string' },
+        labelSelector: stringMap(4),
+      },
+    },
     ListContainersResponse: { fields: { containers: { id: 1, type: 'Container', rule: 'repeated' } } },
     Container: {
       fields: {
@@ -40,17 +57,21 @@ interface Container {
 
 const STATES = ['created', 'running', 'exited'] as const;
 
-export async function listContainers(
+export async function readContainers(
   channel: Channel,
-  filter: PodFilter,
+  filter: RecordFilter,
   signal?: AbortSignal,
-): Promise<RuntimeContainer[]> {
-  const answer = (await channel.call(LIST_CONTAINERS, listRequest(filter), signal)) as { containers: Container[] };
-  return answer.containers.map(
+): Promise<Page<RuntimeContainer>> {
+  const answer = (await channel.call(LIST_CONTAINERS, listRequest(filter), signal)) as {
+    containers: Container[];
+    replyBytes: number;
+  };
+  const items: RuntimeContainer[] = answer.containers.map(
     ({ id, podSandboxId, metadata, state, createdAt, labels, annotations, imageRef, imageId }) => ({
       id,
       sandboxId: podSandboxId,
       podUid: labels[POD_UID_LABEL] ?? '',
+      namespace: labels['io.kubernetes.pod.namespace'],
       name: metadata?.name ?? '',
       state: STATES[state] ?? 'unknown',
       images: [imageRef, imageId].filter((name) => name !== ''),
@@ -58,4 +79,5 @@ export async function listContainers(
       createdAt: millisecondsOf(createdAt),
     }),
   );
+  return { items, bytes: answer.replyBytes };
 }

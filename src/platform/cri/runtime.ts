@@ -1,14 +1,13 @@
 import type { RuntimeContainer, Sandbox } from '../../model/runtime.ts';
 import { openChannel, type Channel } from './channel.ts';
 import type { PodFilter } from './fields.ts';
-import { listContainers } from './read-containers.ts';
-import { listSandboxes } from './read-sandboxes.ts';
+import { listContainers, listSandboxes } from './read-lists.ts';
 import { readVersion, type RuntimeVersion } from './read-version.ts';
 
-/** The container runtime, read-only. */
+/** The container runtime, read-only. A list is whole, however large, or else it throws. */
 export interface Runtime {
   listSandboxes(filter?: PodFilter, signal?: AbortSignal): Promise<Sandbox[]>;
-  listContainers(filter?: PodFilter, signal?: AbortSignal): Promise<RuntimeContainer[]>;
+  listContainers(filter?: PodFilter & { sandboxId?: string }, signal?: AbortSignal): Promise<RuntimeContainer[]>;
   version(signal?: AbortSignal): Promise<RuntimeVersion>;
   /** For the calls in the `write-*.ts` modules. */
   readonly channel: Channel;

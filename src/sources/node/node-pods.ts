@@ -28,7 +28,12 @@ export const nodePods = defineSource({
     } else {
       // The cache may not have heard of a new pod yet. It is trusted for what exists, never for what does not.
       const cached = uidsOf(pods);
-      const onNode = [...folders, ...mounts.flatMap(({ path }) => podUidOf(kubelet.root, path) ?? [])];
+      const records = [...(runtime?.sandboxes ?? []), ...(runtime?.containers ?? [])];
+      const onNode = [
+        ...folders,
+        ...mounts.flatMap(({ path }) => podUidOf(kubelet.root, path) ?? []),
+        ...records.flatMap(({ podUid }) => podUid || []),
+      ];
       if (!context.consistent && onNode.some((uid) => !cached.has(uid))) pods = await list(true);
       const known = uidsOf(pods);
       if (!ownNode && !runtime?.sandboxes.some(({ podUid }) => known.has(podUid))) {

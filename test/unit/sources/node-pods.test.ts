@@ -1,0 +1,26 @@
+import { expect, test } from 'vitest';
+import { nodePods } from '../../../src/sources/node/node-pods.ts';
+import { nodeParts, sandbox, UID } from '../../builders/node.ts';
+
+const pod = { metadata: { name: 'web', namespace: 'default', uid: UID }, spec: { containers: [] } };
+
+/** The API's cache has not heard of the pod yet. */
+async function podsSeenWith(records) {
+  const api = {
+    get: async () => ({ metadata: { name: 'node-1' } }),
+    list: async (_path, { consistent }, trim) => (consistent ? [trim(pod)] : []),
+  };
+  const context = { api: () => api, host: { reader: () => async () => undefined }, consistent: false };
+  return (await nodePods.read(context, nodeParts(records))).pods;
+}
+
+test.each([
+  ['sandbox', { sandboxes: [sandbox({ ready: false })] }],
+  ['container', { containers: [{ podUid: UID }] }],
+])('the cache cannot prove that the pod of a %s has gone', async (_, records) => {
+  expect(await podsSeenWith(records)).toMatchObject([{ uid: UID }]);
+});
+
+test('a container that no kubelet made costs no consistent list', async () => {
+  expect(await podsSeenWith({ containers: [{ podUid: '' }] })).toEqual([]);
+});
