@@ -26,7 +26,7 @@ export function measurePodCgroups(resource: 'memoryBytes' | 'pids', mounts: Moun
   return amounts;
 }
 
-function* podCgroups(folder: string, depth: number): Generator<[podUid: string, folder: string]> {
+export function* podCgroups(folder: string, depth: number): Generator<[podUid: string, folder: string]> {
   for (const entry of unlessRemoved(() => readdirSync(folder, { withFileTypes: true })) ?? []) {
     if (!entry.isDirectory() || CONTAINER.test(entry.name)) continue;
     const path = `${folder}/${entry.name}`;
@@ -44,7 +44,7 @@ function workingSet(folder: string, isV1: boolean): number {
 }
 
 /** A file of a cgroup that is removed after it was opened gives ENODEV. */
-function unlessRemoved<Result>(read: () => Result): Result | undefined {
+export function unlessRemoved<Result>(read: () => Result): Result | undefined {
   try {
     return read();
   } catch (error) {

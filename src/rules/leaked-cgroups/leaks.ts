@@ -1,0 +1,76 @@
+import type { Leak } from '../../model/finding.ts';
+import { nameProcess, type LeftoverCgroup, type RemoveCgroupStep } from '../../model/node-processes.ts';
+import { counted, listed } from '../../model/prose.ts';
+import type { Sandbox } from '../../model/runtime.ts';
+import { shellCommand } from '../../model/shell.ts';
+
+export type Orphan = LeftoverCgroup & { sandbox?: Sandbox };
+
+const ASK_KUBELET = "look in the kubelet's log for why it could not destroy the cgroup";
+
+export function emptyLeak(node: string, orphans: Orphan[], dying: number | undefined, warningFrom: number): Leak {
+  const cgroups = orphans.reduce((sum, orphan) => sum + orphan.cgroups, 0);
+  const pods = counted(new Set(orphans.map(({ podUid }) => podUid)).size, 'vanished pod');
+  const steps = orphans.map(({ path, podUid, sandbox, changedAt }): RemoveCgroupStep => ({
+    action: 'remove-cgroup',
+    risk: 'safe',
+    target: path,
+    identity: path,
+    podUid,
+    keep: { namespace: sandbox?.namespace, since: changedAt },
+  }));
+  return {
+    severity: cgroups < warningFrom ? 'info' : 'warning',
+    node,
+    subject: { kind: 'Node', name: node },
+    summary: `${pods} left ${counted(cgroups, 'empty cgroup')}. Each takes kernel memory, and slows the kubelet's statistics.`,
+    cause: 'the kubelet did not remove them, which it normally does within seconds',
+    evidence: [
+      ...orphans.slice(0, 1).map(({ path }) => `for example ${path}`),
+      ...(dying ? [`the kernel also keeps ${counted(dying, 'dying cgroup')}`] : []),
+    ],
+    held: { cgroups },
+    remedy: { summary: `removes ${counted(cgroups, 'empty cgroup')} with rmdir, children first`, steps },
+    prevention: ASK_KUBELET,
+  };
+}
+
+export function occupiedLeak(node: string, { podUid, path, sandbox, cgroups, processCount, processes }: Orphan): Leak {
+  const pids = processes.map(({ pid }) => pid).join(',');
+  return {
+    severity: 'warning',
+    node,
+    subject: { kind: 'Pod', namespace: sandbox?.namespace, name: sandbox?.name ?? podUid, uid: podUid },
+    summary: `This pod no longer exists, and its cgroup still has ${counted(processCount, 'process', 'processes')}.`,
+    cause: 'the runtime runs no container of the pod, and the kubelet has not ended what is left',
+    evidence: [
+      `cgroup ${path}`,
+      `${processCount > processes.length ? 'among them' : 'it holds'} ${listed(processes.map(nameProcess), processes.length)}`,
+    ],
+    held: { cgroups, pids: processCount },
+    remedy: {
+      summary: 'see what the processes do, and end them if nothing needs them; the empty cgroup can then be reclaimed',
+      steps: [],
+      commands: [shellCommand('ps', '-ww', '-o', 'pid,stat,lstart,wchan,comm,cgroup', '-p', pids)],
+    },
+    prevention: ASK_KUBELET,
+  };
+}
+
+export function dyingLeak(node: string, dying: number): Leak {
+  return {
+    severity: 'warning',
+    node,
+    subject: { kind: 'Node', name: node, path: '/sys/fs/cgroup' },
+    summary: `The kernel keeps ${counted(dying, 'dying cgroup')}. They take kernel memory, and slow every reading of memory statistics.`,
+    cause: 'a removed cgroup stays until the last page that is charged to it is freed, most often from the page cache',
+    evidence: ['they have no folder, so rmdir cannot reach them'],
+    held: { cgroups: dying },
+    remedy: {
+      summary: 'drop the caches at a quiet time, which slows every pod until they refill; or drain and reboot the node',
+      steps: [],
+      commands: [shellCommand('sysctl', 'vm.drop_caches=3')],
+    },
+    prevention: 'start fewer short-lived pods and units here, or move to Linux 5.9 or later, which keeps fewer',
+  };
+}
