@@ -27,7 +27,7 @@ describeLab('dead runtime records', (lab) => {
   });
 
   test('teardown can still be planned', async () => {
-    const { report } = await lab.report('teardown');
+    const { report } = await lab.report('teardown', '--stop-services');
     expect(report.sources).toContainEqual({ name: 'runtime', status: 'ok' });
     expect(JSON.stringify(report.actions)).toContain('default/dead-');
   });
