@@ -23,7 +23,7 @@ export interface TerminatingPod extends Meta {
 
 export interface TerminatingNamespace {
   name: string;
-  /** Those on the Namespace itself, but for the namespace controller's. */
+  /** Those on the Namespace itself, once the namespace controller has removed its own. */
   finalizers: Finalizer[];
   /** The namespace controller's conditions that are true. */
   conditions: { type: string; message: string }[];

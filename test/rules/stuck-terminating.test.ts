@@ -135,8 +135,10 @@ describe('a finalizer', () => {
     ]);
   });
 
-  it('is found on the namespace itself', async () => {
-    expect(await subjects(namespace({}, { finalizers: [FINALIZER] }))).toEqual([`Finalizer ${FINALIZER}`]);
+  it('is found on the namespace itself, once that is empty', async () => {
+    const stuck = namespace({}, { finalizers: [FINALIZER] });
+    expect(await subjects(stuck)).toEqual([`Finalizer ${FINALIZER}`]);
+    expect(await subjects(changed(stuck, { spec: { finalizers: ['kubernetes'] } }))).toEqual(['Namespace default']);
   });
 });
 

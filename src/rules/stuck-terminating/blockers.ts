@@ -77,7 +77,7 @@ export function blockersOfNamespace(
   const hasFailed = state?.conditions.some(({ type }) => type.endsWith('Failure'));
   if (ofPods.length > 0 || (state?.remaining.includes('pods') && !hasFailed)) return failures;
 
-  const own = state?.conditions.length === 0 ? state.finalizers.map((finalizer) => finalizer.name) : [];
+  const own = state?.finalizers.map((finalizer) => finalizer.name) ?? [];
   const blockers = [...failures, ...finalizerBlockers([...(state?.contentFinalizers ?? []), ...own])];
   return blockers.length > 0 ? blockers : [{ type: 'unknown', kind: 'Namespace', name }];
 }

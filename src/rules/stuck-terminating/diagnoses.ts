@@ -124,7 +124,7 @@ function api({ name }: Blockage, { unavailableApis }: Surroundings): Diagnosis {
 function unknown({ namespaces }: Blockage): Diagnosis {
   return {
     cause: namespaces[0]?.state
-      ? 'its conditions name no blocker that still stands; the namespace controller may be at work, backing off or down'
+      ? 'its conditions name no blocker that still stands; the namespace controller may be at work, waiting out a grace period, backing off or down'
       : 'unknown: its conditions could not be read',
     evidence: [],
     advice: "read the namespace's conditions and kube-controller-manager's log. Leave its finalizers in place",

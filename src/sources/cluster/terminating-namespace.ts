@@ -17,10 +17,9 @@ export function trimTerminatingNamespace({ metadata, spec, status }: ApiNamespac
   };
   return {
     name: metadata.name,
-    finalizers: [
-      ...finalizersOf(metadata),
-      ...(spec?.finalizers ?? []).filter((name) => name !== 'kubernetes').map((name) => ({ name })),
-    ],
+    finalizers: spec?.finalizers?.includes('kubernetes')
+      ? []
+      : [...finalizersOf(metadata), ...(spec?.finalizers ?? []).map((name) => ({ name }))],
     conditions: conditions.map(({ type, message = '' }) => ({ type, message: shortMessage(message) })),
     remaining: named('NamespaceContentRemaining', / (\w\S*?)\.? has \d+ resource/g),
     contentFinalizers: named('NamespaceFinalizersRemaining', / (\S+) in \d+ resource/g),

@@ -11,7 +11,7 @@ stuck-finalizer() { ## a namespace and its pod, held by a finalizer whose contro
   stuck_namespace stuck-finalizer
   stuck_pod stuck-finalizer held 'finalizers: [widgets.example/cleanup]' 'schedulerName: none'
   stuck_delete namespace stuck-finalizer
-  await 'kubectl get pod -n stuck-finalizer held | grep Terminating'
+  await 'kubectl get pod -n stuck-finalizer held -o yaml | grep deletionTimestamp'
 }
 
 stuck-webhook() { ## a pod and a namespace whose deletion needs a webhook that has no server
@@ -33,7 +33,7 @@ stuck-webhook() { ## a pod and a namespace whose deletion needs a webhook that h
 stuck-apiservice() { ## a namespace held by an APIService with no server; it holds every namespace deleted later too
   echo "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.gone.example}, spec: {group: gone.example,
     version: v1, groupPriorityMinimum: 100, versionPriority: 1, service: {namespace: default, name: gone}}}" | apply
-  await '! kubectl api-resources'
+  kubectl wait apiservice/v1.gone.example --for condition=Available=False --timeout 120s >/dev/null
   stuck_namespace stuck-apiservice
   stuck_delete namespace stuck-apiservice
   stuck_condition stuck-apiservice gone.example/v1
