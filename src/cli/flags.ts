@@ -118,7 +118,7 @@ export function addLookingFlags(command: Command): Command {
     addReportFlags,
   );
   const description = 'read a snapshot, kubectl output or a cluster-info dump instead of the cluster (repeatable)';
-  return command.option('--from <path>', description, (path, earlier: string[] = []) => [...earlier, text(path)]);
+  return command.option('--from <path>', description, (path, earlier?: string[]) => [...(earlier ?? []), text(path)]);
 }
 
 export function addSnapshotFlags(command: Command): Command {

@@ -13,6 +13,12 @@ export const RESOURCES = [
   'units',
   'images',
   'pids',
+  'addresses',
+  'cgroups',
+  'volumes',
+  'attachments',
+  'storageBytes',
+  'objects',
 ] as const;
 
 export type Resource = (typeof RESOURCES)[number];

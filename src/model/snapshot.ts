@@ -1,11 +1,18 @@
 import type { ClusterParts } from './cluster.ts';
 import type { DeletedFileParts } from './deleted-files.ts';
+import type { DeletionParts } from './deletions.ts';
+import type { FloodParts } from './floods.ts';
 import type { ImageParts } from './image.ts';
+import type { IpLeaseParts } from './ip-leases.ts';
 import type { MountCopyParts } from './mount-copies.ts';
 import type { MountHealthParts } from './mount-health.ts';
+import type { NodeProcessParts } from './node-processes.ts';
 import type { NodeParts } from './node.ts';
+import type { ObjectCountParts } from './object-counts.ts';
 import type { OrphanParts } from './orphans.ts';
 import type { PressureParts } from './pressure-parts.ts';
+import type { RuntimeRecordParts } from './runtime-records.ts';
+import type { StorageParts } from './storage.ts';
 import type { SystemdParts } from './systemd.ts';
 import type { TeardownParts } from './teardown.ts';
 
@@ -18,6 +25,13 @@ export type Parts = ClusterParts &
   PressureParts &
   ImageParts &
   DeletedFileParts &
+  IpLeaseParts &
+  RuntimeRecordParts &
+  NodeProcessParts &
+  FloodParts &
+  DeletionParts &
+  StorageParts &
+  ObjectCountParts &
   TeardownParts;
 export type SourceName = keyof Parts;
 export type Scope = 'cluster' | 'node';

@@ -1,4 +1,8 @@
+import type { DeleteFinishedJobStep, DeletePodStep } from './floods.ts';
+import type { ReleaseAddressStep } from './ip-leases.ts';
+import type { RemoveCgroupStep } from './node-processes.ts';
 import type { ObjectRef } from './object.ts';
+import type { RemoveRecordsStep } from './runtime-records.ts';
 import type { StepBase } from './step-base.ts';
 import type { TeardownStep } from './teardown-step.ts';
 
@@ -105,6 +109,11 @@ export type Step =
   | ResetFailedStep
   | RemoveContainerStep
   | RemoveImageStep
+  | ReleaseAddressStep
+  | RemoveRecordsStep
+  | RemoveCgroupStep
+  | DeletePodStep
+  | DeleteFinishedJobStep
   | TeardownStep;
 
 export type ActionName = Step['action'];
@@ -124,4 +133,9 @@ export const ACTION_NAMES = [
   'reset-failed',
   'remove-container',
   'remove-image',
+  'release-address',
+  'remove-records',
+  'remove-cgroup',
+  'delete-pod',
+  'delete-finished-job',
 ] as const satisfies readonly ActionName[];

@@ -7,15 +7,20 @@ import { removeSandbox, stopContainer } from '../teardown/pods.ts';
 import { releaseMount } from '../teardown/release-mount.ts';
 import { stopService } from '../teardown/stop-service.ts';
 import { daemonReload } from './daemon-reload.ts';
+import { deleteFinishedJob } from './delete-finished-job.ts';
 import { deleteJob } from './delete-job.ts';
+import { deletePod } from './delete-pod.ts';
 import { detachMount } from './detach-mount.ts';
 import { emptyAndDetach } from './empty-and-detach.ts';
 import { evictForPressure } from './evict-for-pressure.ts';
 import { evictPod } from './evict-pod.ts';
 import { forceUnmount } from './force-unmount.ts';
+import { releaseAddress } from './release-address.ts';
+import { removeCgroup } from './remove-cgroup.ts';
 import { removeContainer } from './remove-container.ts';
 import { removeImage } from './remove-image.ts';
 import { removePodDir } from './remove-pod-dir.ts';
+import { removeRecords } from './remove-records.ts';
 import { resetFailed } from './reset-failed.ts';
 import { suspendCronJob } from './suspend-cronjob.ts';
 import { unmountStaging } from './unmount-staging.ts';
@@ -35,6 +40,11 @@ const actions: { [Name in ActionName]: Action<Step & { action: Name }> } = {
   'reset-failed': resetFailed,
   'remove-container': removeContainer,
   'remove-image': removeImage,
+  'release-address': releaseAddress,
+  'remove-records': removeRecords,
+  'remove-cgroup': removeCgroup,
+  'delete-pod': deletePod,
+  'delete-finished-job': deleteFinishedJob,
   'stop-service': stopService,
   'stop-scope': withKubeletStopped(stopService),
   'stop-container': withKubeletStopped(stopContainer),

@@ -3,9 +3,11 @@ import { isNfsAlive, stillHolding, unsentNfsBytes } from './detached.ts';
 import { fileStatus, filesystemSpace, listFolder, readText, resolveLinks, usedBytes } from './files.ts';
 import { watchFilesystem } from './filesystem-watch.ts';
 import { findPinners, findUsers } from './holders.ts';
+import { leaseOperations } from './leases.ts';
 import { findLoopDevices } from './loop-devices.ts';
 import { mountCopyOperations } from './mount-copies.ts';
 import { mountHealthOperations } from './mount-health.ts';
+import { nodeProcessOperations } from './node-processes.ts';
 import { findPodProcesses } from './pod-processes.ts';
 import { findPrograms } from './processes.ts';
 import { surveyKubeletTree } from './tree-walk.ts';
@@ -30,7 +32,9 @@ export const readOperations = {
   usedBytes,
   watchFilesystem,
   ...deletedFileOperations,
+  ...leaseOperations,
   ...mountCopyOperations,
   ...mountHealthOperations,
+  ...nodeProcessOperations,
   ...usageOperations,
 };

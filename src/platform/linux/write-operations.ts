@@ -1,5 +1,6 @@
 import type { Caller, CallOptions, Workers } from './workers.ts';
 import { clearKubeletTree, emptyMount, removeEmptyFolder, removeEntries } from './write-files.ts';
+import { leaseWriteOperations } from './write-leases.ts';
 import { detachLoop } from './write-loops.ts';
 import { makePrivate, unmount } from './write-mounts.ts';
 import { writeState } from './write-state.ts';
@@ -14,6 +15,7 @@ export const writeOperations = {
   removeEntries,
   unmount,
   writeState,
+  ...leaseWriteOperations,
 };
 
 export type Writer = Caller<typeof writeOperations>;

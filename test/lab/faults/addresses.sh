@@ -5,11 +5,13 @@ chain_plugins() { # JSON: the network's first plugin, then these. containerd loa
 }
 lease_count() { find /var/lib/cni/networks/lab -name '10.*' 2>/dev/null | wc -l; }
 
+load_cni_config() { systemctl restart containerd && await 'ctr version'; } # it watches the file too, but tells nobody when it has read it
+
 ip-leak() { ## a failing CNI plugin loses one pod address at each try
   local before=$(lease_count)
   trap 'chain_plugins []' EXIT
   chain_plugins '[{type: "tuning", sysctl: {"net.no.such.key": "1"}}, {type: "macvlan", master: "absent", ipam: {type: "absent"}}]'
-  sleep 1
+  load_cni_config
   for n in 1 2 3; do pod ip-leak-$n "containers: [{name: main, image: '$image'}]"; done
   await "((\$(lease_count) >= $before + 3))"
   kubectl delete pod ip-leak-{1,2,3} --force --wait=false &>/dev/null
@@ -29,7 +31,7 @@ END
   mount --bind /run/slow-plugin.sh $plugins/sbr
   trap 'chain_plugins []' EXIT
   chain_plugins '[{type: "sbr"}]'
-  sleep 1
+  load_cni_config
   pod slow "containers: [{name: main, image: '$image'}]"
   await 'test -s /run/slow-plugin'
 }
