@@ -1,7 +1,7 @@
 // Pods that have ended, and finished Jobs.
 import { ago, changed, keep, object, ownedBy, type Body, type Changes } from './cluster.ts';
 
-export const DAY = 24 * 60;
+const DAY = 24 * 60;
 const containers = [{ name: 'main' }];
 
 export function endedPod(name: string, minutes: number, changes?: Changes): Body {
