@@ -37,6 +37,7 @@ export function assess(
         now: snapshot.takenAt,
         minAgeMs: own?.minAgeMs ?? settings.minAgeMs,
         thresholds: { ...Object.fromEntries(defaults), ...own?.thresholds },
+        isExcluded: (subject, node) => isExcluded(settings, { rule: rule.id, subject, node }),
       });
       return {
         ...result,

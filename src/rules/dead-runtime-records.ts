@@ -29,7 +29,7 @@ export const deadRuntimeRecords = defineRule({
       description: 'Younger records are left to the kubelet whatever --min-age says, as long as it can list them',
     },
   },
-  find({ parts, now, minAgeMs, thresholds }) {
+  find({ parts, now, minAgeMs, thresholds, isExcluded }) {
     const { node } = parts['node-pods'];
     const sizes = parts['runtime-records'];
     const used = sizes ? Math.max(sizes.containerBytes, sizes.sandboxBytes) : 0;
@@ -40,7 +40,7 @@ export const deadRuntimeRecords = defineRule({
     const isPast = used > MOST_REPLY_BYTES;
     const isNear = isPast || used * 100 >= MOST_REPLY_BYTES * thresholds.replyShare;
 
-    const { gone, kept, spared } = takeCensus(parts);
+    const { gone, kept, spared } = takeCensus(parts, (subject) => isExcluded(subject, node));
     const floorMs = isPast ? minAgeMs : Math.max(minAgeMs, thresholds.settle);
     const isOld = ({ newestAt }: Pile): boolean => Math.max(0, now - newestAt) >= floorMs;
     const dead = gone.filter(isOld);

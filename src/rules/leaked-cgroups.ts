@@ -17,7 +17,7 @@ export const leakedCgroups = defineRule({
     },
     dying: { default: 10_000, unit: 'count', description: 'From this many dying cgroups they are a finding' },
   },
-  find({ parts, now, minAgeMs, thresholds }) {
+  find({ parts, now, minAgeMs, thresholds, isExcluded }) {
     const { pods, dying } = parts['leftover-cgroups'];
     const { node } = parts['node-pods'];
     const ownership = ownershipIn(parts);
@@ -30,6 +30,8 @@ export const leakedCgroups = defineRule({
       const owner = ownership(cgroup.podUid);
       if (owner.state !== 'gone') spare('why' in owner ? owner.why : 'the pod still exists');
       else if (Math.max(0, now - cgroup.changedAt) < minAgeMs) spare('it changed less than --min-age ago');
+      else if (owner.lastSandbox && isExcluded({ kind: 'Pod', ...owner.lastSandbox }, node))
+        spare('the config excludes it');
       else if (cgroup.processCount === 0) empty.push({ ...cgroup, sandbox: owner.lastSandbox });
       else {
         spare('it has processes');

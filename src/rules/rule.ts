@@ -1,4 +1,4 @@
-import type { Leak, Limit, Spared } from '../model/finding.ts';
+import type { Leak, Limit, Spared, Subject } from '../model/finding.ts';
 import type { Origin, Parts, Scope, SourceName } from '../model/snapshot.ts';
 
 export interface Threshold {
@@ -14,6 +14,8 @@ export interface RuleInput<Needs extends SourceName, Wants extends SourceName, T
   now: number;
   minAgeMs: number;
   thresholds: Record<Thresholds, number>;
+  /** For a rule whose one finding covers many pods. Whole findings are excluded without its help. */
+  isExcluded: (subject: Subject, node: string) => boolean;
 }
 
 export interface RuleResult {

@@ -10,6 +10,11 @@ const freedBy = ({ actions }: Report) => sumHeld(actions.map(({ freed }) => free
 describeLab('floods of pods and Jobs', (lab) => {
   const names = async (...args: string[]) => (await lab.kubectl('get', ...args, '-o', 'name')).match(/\S+/g) ?? [];
 
+  /** A ConfigMap that the oldest of some objects owns, and that the garbage collector would take with it. */
+  const giveDependent = (name: string, owners: string) =>
+    lab.sh(`kubectl get ${owners} -o json | jq '(.items // [.]) | sort_by(.metadata.creationTimestamp)[0] | {apiVersion: "v1", kind: "ConfigMap",
+      metadata: {name: "${name}", ownerReferences: [{apiVersion, kind, name: .metadata.name, uid: .metadata.uid}]}}' | kubectl create -f -`);
+
   test('a healthy cluster with Jobs that have just finished has none', async () => {
     await Promise.all([lab.fault('healthy'), lab.fault('finished-jobs')]);
     const { status, report } = await lab.report('scan', ...NOW);
@@ -23,13 +28,19 @@ describeLab('floods of pods and Jobs', (lab) => {
       findings: [{ subject: { kind: 'ReplicaSet' }, cause: expect.stringMatching(/^they ended as OutOfcpu/) }],
       limits: [{ name: 'terminated-pods', used: pods + 4, limit: 12_500 }],
     });
+    await giveDependent('of-pods', 'pods -l app=rejected');
     const { report } = await lab.report('reclaim', ...NOW, '--yes');
     expect([freedBy(report), report.findings]).toEqual([{ pods: pods - 3 }, []]);
     expect(await names('pods', '-l', 'app=rejected')).toHaveLength(3);
+    expect(await names('configmap', 'of-pods')).toHaveLength(1);
   });
 
   test("old Jobs and a deleted Job's pod go only when that is allowed", async () => {
     await lab.sh(`echo 'rules: {finished-jobs: {thresholds: {age: 1s}}}' >/run/any-age.yaml`);
+    await giveDependent(
+      'of-job',
+      (await names('jobs')).find((name) => name.includes('report')),
+    );
     const before = await names('pods,jobs');
     const { report: refused } = await lab.report('reclaim', ...AT_ANY_AGE, '--yes');
     expect(refused.findings.map(({ subject }) => subject.name)).toEqual(['dropped-*', 'report-*']);
@@ -38,5 +49,6 @@ describeLab('floods of pods and Jobs', (lab) => {
     const { report } = await lab.report('reclaim', ...AT_ANY_AGE, '--yes', '--allow', 'disruptive');
     expect([freedBy(report), report.findings]).toEqual([{ jobs: 2, pods: 3 }, []]);
     expect(await names('pods,jobs')).toEqual(before.filter((name) => !/report|dropped/.test(name)));
+    expect(await names('configmap', 'of-job')).toHaveLength(1);
   });
 });

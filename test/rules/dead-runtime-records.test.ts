@@ -94,3 +94,9 @@ it("leaves existing pods' pile to a person, and says nothing far from the limit"
   ]);
   expect(scan({ ...parts, bytes: 4 * MiB }).findings).toEqual([]);
 });
+
+it('leaves the records of a pod that the config excludes', () => {
+  const parts = nodeParts({ sandboxes: [stopped()], containers: many(2000) });
+  expect(assessParts(deadRuntimeRecords, parts).findings).toHaveLength(1);
+  expect(assessParts(deadRuntimeRecords, parts, { exclude: [{ namespace: 'default' }] }).findings).toEqual([]);
+});

@@ -57,3 +57,10 @@ it.each([
 ])('passes over %s', (_, leftover, parts) => {
   expect(scan([leftover], parts)).toEqual([]);
 });
+
+it('leaves the cgroup of a pod that the config excludes', () => {
+  const pods = [{ podUid: UID, path: '/sys/fs/cgroup/kubepods/pod', cgroups: 1, processCount: 0, changedAt: 0 }];
+  const parts = nodeParts({ sandboxes: [sandbox({ ready: false })], 'leftover-cgroups': { pods } });
+  expect(assessParts(leakedCgroups, parts).findings).toHaveLength(1);
+  expect(assessParts(leakedCgroups, parts, { exclude: [{ namespace: 'default' }] }).findings).toEqual([]);
+});

@@ -32,6 +32,20 @@ export function refusalFor(error: unknown): Refusal {
   throw error;
 }
 
+/** Deletes one object and nothing that it owns, which nobody has checked: a claim, say, or a pod that runs. */
+export async function deleteAlone(
+  ref: ObjectRef,
+  preconditions: Record<string, string>,
+  { api, signal }: ActionContext,
+): Promise<Refusal | undefined> {
+  try {
+    await api().send('DELETE', pathOf(ref), { propagationPolicy: 'Orphan', preconditions }, { signal });
+    return undefined;
+  } catch (error) {
+    return refusalFor(error);
+  }
+}
+
 /** Waits for objects of one kind to go, and returns those that are still there at `settleBy`. */
 export async function stillThere<Kept extends Meta>(
   { apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>,

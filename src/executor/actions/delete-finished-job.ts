@@ -1,10 +1,11 @@
 import { whyPodsHoldJob, type DeleteFinishedJobStep } from '../../model/floods.ts';
+import { refOf } from '../../model/object.ts';
 import { listed } from '../../model/prose.ts';
 import { briefPod } from '../../sources/cluster/ended-pods.ts';
 import type { ApiJob } from '../../sources/cluster/jobs.ts';
 import { uncollected } from '../../sources/cluster/old-jobs.ts';
 import type { Action } from '../action.ts';
-import { pathOf, preconditionsOf, readAgain, refusalFor, stillThere } from './api-object.ts';
+import { deleteAlone, preconditionsOf, readAgain, stillThere } from './api-object.ts';
 import { readPods } from './delete-job.ts';
 
 export const deleteFinishedJob: Action<DeleteFinishedJobStep> = async (step, context) => {
@@ -21,13 +22,10 @@ export const deleteFinishedJob: Action<DeleteFinishedJobStep> = async (step, con
   return {
     record: { apiVersion: 'v1', kind: 'List', items: [body, ...podBodies] },
     async perform() {
-      // Without a propagation policy, deleting a Job leaves its pods behind.
-      const options = { propagationPolicy: 'Background', preconditions: preconditionsOf(body) };
-      try {
-        await context.api().send('DELETE', pathOf(step.job), options, { signal: context.signal });
-      } catch (error) {
-        return refusalFor(error);
-      }
+      const refusal = await deleteAlone(step.job, preconditionsOf(body), context);
+      if (refusal) return refusal;
+      // Losing its owner changes a pod's version. One that is left by a crash here is found as a stray.
+      for (const pod of pods) await deleteAlone(refOf('v1', 'Pod', pod), { uid: pod.uid }, context);
       return {
         async measure(settleBy) {
           const podsLeft = await stillThere({ apiVersion: 'v1', kind: 'Pod' }, pods, settleBy, context);

@@ -3,7 +3,7 @@ import { trimMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
 import { briefPod, formerJobOf } from '../../sources/cluster/ended-pods.ts';
 import type { ApiPod } from '../../sources/cluster/trim-pod.ts';
 import type { Action, ActionContext } from '../action.ts';
-import { pathOf, preconditionsOf, readAgain, refusalFor, stillThere } from './api-object.ts';
+import { deleteAlone, pathOf, preconditionsOf, readAgain, stillThere } from './api-object.ts';
 
 export const deletePod: Action<DeletePodStep> = async (step, context) => {
   const body = await readAgain<ApiPod>(step.pod, context);
@@ -17,12 +17,8 @@ export const deletePod: Action<DeletePodStep> = async (step, context) => {
   return {
     record: body,
     async perform() {
-      const options = { preconditions: preconditionsOf(body) };
-      try {
-        await context.api().send('DELETE', pathOf(step.pod), options, { signal: context.signal });
-      } catch (error) {
-        return refusalFor(error);
-      }
+      const refusal = await deleteAlone(step.pod, preconditionsOf(body), context);
+      if (refusal) return refusal;
       return {
         async measure(settleBy) {
           const { length: left } = await stillThere(step.pod, [pod], settleBy, context);

@@ -3,13 +3,19 @@ import { sources } from '../../sources/index.ts';
 import { readSnapshot } from '../../sources/read.ts';
 import type { ActionContext } from '../action.ts';
 
-/** A consistent reading of some sources, for a step that no rule has confirmed. Throws unless all of them answer. */
+/** A consistent reading of some sources, for a step that no rule has confirmed. Throws unless all of them answer.
+ * Those in `fromBatch` are not read again. */
 export async function readPartsAgain<Name extends SourceName>(
   names: Name[],
   context: ActionContext,
+  fromBatch: SourceName[] = [],
 ): Promise<Pick<Parts, Name>> {
+  const chosen = sources.map((source) => {
+    const part = fromBatch.includes(source.name) ? context.snapshot.parts[source.name] : undefined;
+    return part ? { name: source.name, read: () => Promise.resolve(part) } : source;
+  });
   const { parts, sources: statuses } = await readSnapshot(
-    sources,
+    chosen,
     names,
     { ...context, consistent: true },
     context.snapshot.origin,

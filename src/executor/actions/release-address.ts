@@ -9,7 +9,8 @@ const LOCK_POLL_MS = 100;
 
 export const releaseAddress: Action<ReleaseAddressStep> = async ({ identity }, context) => {
   const { host, signal } = context;
-  const parts = await readPartsAgain(['ip-leases', 'leaked-leases'], context);
+  // The API was asked for the whole batch, and the sandboxes are listed again wherever there is a suspect.
+  const parts = await readPartsAgain(['ip-leases', 'leaked-leases'], context, ['kubelet', 'node-pods', 'runtime']);
   const { folder } = parts['ip-leases'];
   const lease = parts['leaked-leases'].find((candidate) => leaseIdentity(folder, candidate) === identity);
   if (!lease) return { refused: 'it has been released, or has a sandbox' };

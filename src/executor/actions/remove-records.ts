@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../model/errors.ts';
 import type { RuntimeState } from '../../model/node.ts';
 import { livenessOnNode } from '../../model/ownership.ts';
 import { whyRecordsStay, type RemoveRecordsStep } from '../../model/runtime-records.ts';
@@ -59,7 +60,15 @@ export const removeRecords: Action<RemoveRecordsStep> = async (step, context) =>
     record: doomed,
     async perform() {
       for (const { id } of doomed.containers) await remove(cri.removeContainer, id);
-      for (const { id } of doomed.sandboxes) await remove(cri.removeSandbox, id);
+      try {
+        for (const { id } of doomed.sandboxes) await remove(cri.removeSandbox, id);
+      } catch (error) {
+        // A network plugin that fails for every sandbox must not keep the other pods' containers from going.
+        signal.throwIfAborted();
+        const remains = `its sandbox stays: ${messageOf(error)}`;
+        if (doomed.containers.length === 0) return { refused: remains };
+        return { measure: async () => ({ ...measure(doomed, await listedIds()), remains }) };
+      }
       return { measure: async () => ({ ...measure(doomed, await listedIds()), detail }) };
     },
   };

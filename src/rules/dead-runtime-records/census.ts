@@ -1,5 +1,5 @@
 import { groupBy } from '../../model/collections.ts';
-import type { Spared } from '../../model/finding.ts';
+import type { Spared, Subject } from '../../model/finding.ts';
 import type { RuntimeState } from '../../model/node.ts';
 import { ownershipIn, type Owners } from '../../model/ownership.ts';
 import { whyRecordsStay } from '../../model/runtime-records.ts';
@@ -20,7 +20,7 @@ interface Census {
   spared: Spared[];
 }
 
-export function takeCensus(owners: Owners): Census {
+export function takeCensus(owners: Owners, isExcluded: (subject: Subject) => boolean): Census {
   const ownershipOf = ownershipIn(owners);
   const sandboxesOf = groupBy(owners.runtime.sandboxes, ({ podUid }) => podUid);
   const containersOf = groupBy(owners.runtime.containers, ({ podUid }) => podUid);
@@ -34,7 +34,11 @@ export function takeCensus(owners: Owners): Census {
     const ownership = ownershipOf(podUid);
     const inside = sandboxes.flatMap(({ id }) => containersIn.get(id) ?? []);
     const whyOwned = 'why' in ownership ? ownership.why : 'its pod exists';
-    const reason = ownership.state === 'gone' ? whyRecordsStay(podUid, { sandboxes, containers: inside }) : whyOwned;
+    const excluded = isExcluded({ kind: 'Pod', namespace: pile.namespace, name: sandboxes[0]?.name ?? podUid })
+      ? 'the config excludes it'
+      : undefined;
+    const reason =
+      ownership.state === 'gone' ? (whyRecordsStay(podUid, { sandboxes, containers: inside }) ?? excluded) : whyOwned;
     census[reason === undefined ? 'gone' : 'kept'].push(pile);
     if (reason !== undefined) census.spared.push({ identity: podUid, reason });
   }

@@ -40,7 +40,7 @@ test.each([
     'a Job',
     JOB,
     { items: JOB },
-    { propagationPolicy: 'Background', preconditions: { uid: 'uid-a', resourceVersion: '7' } },
+    { propagationPolicy: 'Orphan', preconditions: { uid: 'uid-a', resourceVersion: '7' } },
     { jobs: 1, pods: 1 },
   ],
 ])('records %s, deletes it on conditions, and counts only what has gone', async (_, before, body, options, freed) => {
@@ -48,7 +48,8 @@ test.each([
   const { record, perform } = prepared as Prepared;
   expect(record).toMatchObject(body!);
   const { measure } = (await perform()) as Performed;
-  expect(cluster.sent).toMatchObject([{ method: 'DELETE', body: options }]);
+  expect(cluster.sent[0]).toMatchObject({ method: 'DELETE', body: options });
+  expect(new Set(cluster.sent.map(({ body }) => body.propagationPolicy))).toEqual(new Set(['Orphan']));
   expect(await measure(NOW)).toMatchObject({ freed: { pods: 0 }, remains: expect.stringContaining('being deleted') });
   cluster.objects = [];
   expect(await measure(NOW)).toEqual({ freed });

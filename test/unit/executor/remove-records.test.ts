@@ -43,7 +43,8 @@ async function attempt({
       snapshot: { parts: nodeParts({ kubelet: { runtimeEndpoint: 'stand-in', staticPodPath: 'web.yaml' } }) },
     },
   );
-  return { ...('refused' in prepared ? prepared : await (await prepared.perform()).measure(0)), calls };
+  const performed = 'refused' in prepared ? prepared : await prepared.perform();
+  return { ...('refused' in performed ? performed : await performed.measure(0)), calls };
 }
 
 test('removes the planned containers, then the sandboxes', async () => {
@@ -79,4 +80,9 @@ test('counts only what is no longer listed', async () => {
 test('a removal that is turned down fails, unless the kubelet has removed the record', async () => {
   await expect(attempt({ fails: true, drops: false })).rejects.toThrow('removing state');
   expect(await attempt({ fails: true, sandboxes: [] })).toMatchObject({ freed: { containers: 1 } });
+});
+
+test('a sandbox that cannot be removed fails no step, so that other pods get their turn', async () => {
+  const stuck = await attempt({ containers: [], drops: false, fails: true });
+  expect(stuck.refused).toContain('its sandbox stays');
 });
