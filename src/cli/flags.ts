@@ -70,11 +70,19 @@ function addScopeFlag(command: Command): Command {
   return command.addOption(new Option('--scope <scope>', description).choices(['cluster', 'node', 'all']));
 }
 
-function addChoiceFlags(command: Command): Command {
+function addNodeScopeFlag(command: Command): Command {
+  return command.addOption(new Option('--scope <scope>', 'this command works on this machine alone').choices(['node']));
+}
+
+function addRuleFlags(command: Command): Command {
   return command
-    .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
     .option('--rule <id>', 'run only this rule (repeatable)', repeated)
-    .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated)
+    .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated);
+}
+
+function addChoiceFlags(command: Command): Command {
+  return addRuleFlags(command)
+    .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
     .option('--finding <id>', 'only this finding (repeatable)', repeated);
 }
 
@@ -133,11 +141,20 @@ export function addLintFlags(command: Command): Command {
 export function addRelieveFlags(command: Command): Command {
   const description = "such as 'nodefs.inodesFree>15%' (repeatable; default: the kubelet's thresholds plus a margin)";
   command.option('--target <signal>', description, repeated);
-  return addAll(command, addClusterFlags, addAgeFlag, addNodeFlags, addReportFlags, addActingFlags);
+  return addAll(
+    command,
+    addClusterFlags,
+    addNodeScopeFlag,
+    addRuleFlags,
+    addAgeFlag,
+    addNodeFlags,
+    addReportFlags,
+    addActingFlags,
+  );
 }
 
 export function addTeardownFlags(command: Command): Command {
-  addAll(command, addNodeFlags, addReportFlags)
+  addAll(command, addNodeScopeFlag, addNodeFlags, addReportFlags)
     .option('--stop-services', 'stop the kubelet through systemd, instead of refusing while it runs')
     .option('--grace-period <duration>', 'the most that a service or container gets to stop (default: 10s)', duration);
   const allow = new Option(

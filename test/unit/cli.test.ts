@@ -30,6 +30,8 @@ it.each([
   [['reclaim', '--allow', 'manual'], 'Choose from disruptive'],
   [['reclaim', '--max-actions', '0'], '1 or more'],
   [['reclaim', '--save-plan', 'p.json', '--yes'], 'only writes a plan'],
+  [['relieve', '--scope', 'cluster'], 'Allowed choices are node'],
+  [['relieve', '--target', 'disk>5%'], 'disk'],
   [['explain', '../README'], 'there is no rule named'],
   [[], 'Usage: bilge'],
 ])('%j exits 2 and names the cause', async (args, cause) => {
