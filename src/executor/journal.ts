@@ -39,13 +39,16 @@ export function openJournal(options: JournalOptions): Journal {
   const places = new Set<string>();
   let file: JournalFile | undefined;
   let queue = Promise.resolve();
+  let waiting: { text: string; sync: boolean; written: Promise<void> } | undefined;
 
-  async function record(entry: JournalEntry, time: string): Promise<void> {
-    const line = `${toJson({ version: 1, time, run, ...entry })}\n`;
+  /** Steps that run side by side share one write and one sync, which on a busy disk is most of a step's time. */
+  async function record(): Promise<void> {
+    const { text = '', sync = false } = waiting ?? {};
+    waiting = undefined;
     for (let current = folders[0]; current; current = folders[0]) {
       try {
         file ??= new JournalFile(current, fileName, deadlineMs);
-        await file.append(line, { sync: entry.event === 'before' });
+        await file.append(text, { sync });
         places.add(file.path);
         return;
       } catch (error) {
@@ -57,7 +60,7 @@ export function openJournal(options: JournalOptions): Journal {
         );
       }
     }
-    stderr.write(line);
+    stderr.write(text);
     places.add('stderr');
   }
 
@@ -75,7 +78,10 @@ export function openJournal(options: JournalOptions): Journal {
   return {
     write(entry) {
       const time = new Date(now()).toISOString();
-      return enqueue(() => record(entry, time));
+      waiting ??= { text: '', sync: false, written: enqueue(record) };
+      waiting.text += `${toJson({ version: 1, time, run, ...entry })}\n`;
+      waiting.sync ||= entry.event === 'before';
+      return waiting.written;
     },
     get location() {
       return places.size === 0 ? undefined : [...places].join(', then ');
