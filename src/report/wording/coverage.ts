@@ -67,7 +67,6 @@ function resultOf({ findings, actions, coverage: { rules, excluded = 0 } }: Repo
     });
     return `${counted(findings.length, 'finding')}${hasActed ? ' left' : ''}: ${counts.join(', ')}${hidden}`;
   }
-  if (rules.length > 0 && rules.every(({ status }) => status === 'idle')) return 'there was nothing here to look at';
   if (!rules.some(({ status }) => status === 'ran')) return 'could not tell: no rule ran';
   if (blind > 0) return `could not tell: ${counted(blind, 'rule')} did not run, and the rest found nothing${hidden}`;
   return `no leaks ${hasActed ? 'left' : 'found'} in what was covered${hidden}`;
