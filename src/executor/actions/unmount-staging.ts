@@ -1,5 +1,5 @@
 import { describeHolders } from '../../model/holder.ts';
-import { indexMounts, type Mount } from '../../model/mount.ts';
+import { type Mount } from '../../model/mount.ts';
 import type { Parts } from '../../model/snapshot.ts';
 import { stagingPoint, whyDriverMayNotice, whyStaged } from '../../model/staging.ts';
 import type { UnmountStagingStep } from '../../model/step.ts';
@@ -8,8 +8,8 @@ import { writerOn } from '../../platform/linux/write-operations.ts';
 import { csiDrivers } from '../../sources/node/csi-drivers.ts';
 import { identifyStaged, readClaimedUses, readPublishedUses } from '../../sources/node/volume-uses.ts';
 import type { Action, ActionContext, Measurement } from '../action.ts';
-import { removeMountPoint } from '../mounts/pod-volume.ts';
-import { release, whyItSpreads } from '../mounts/release.ts';
+import { checkMountAlone, removeMountPoint } from '../mounts/pod-volume.ts';
+import { release } from '../mounts/release.ts';
 
 /** The API is asked again for each step: a pod that arrived now would be given the empty folder beneath the mount. */
 export const unmountStaging: Action<UnmountStagingStep> = async ({ volume: { path, device }, risk }, context) => {
@@ -28,14 +28,9 @@ export const unmountStaging: Action<UnmountStagingStep> = async ({ volume: { pat
     if (notices !== undefined) return { refused: `it was safe when planned, but ${notices}` };
   }
   const claimed = await readClaimedUses(context, kubelet);
-  const table = indexMounts(await readMounts());
-  const mount = table.at(path).at(-1);
-  if (!mount) return { refused: 'it is no longer mounted' };
-  if (mount.device !== device) return { refused: 'another filesystem is mounted there now' };
-  const [nested] = table.inside(path);
-  if (nested) return { refused: `${nested.path} is mounted inside it` };
-  const spreads = whyItSpreads(table, path, context);
-  if (spreads !== undefined) return { refused: spreads };
+  const alone = await checkMountAlone(path, device, context);
+  if ('refused' in alone) return alone;
+  const { mount, table } = alone;
   const uses = [...claimed, ...(await readPublishedUses(read, root, table.all))];
   const used = whyStaged(mount, identity, { table, root, uses });
   if (used !== undefined) return { refused: used };

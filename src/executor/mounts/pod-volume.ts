@@ -1,4 +1,4 @@
-import { indexMounts, type MountTable } from '../../model/mount.ts';
+import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
 import type { Kubelet } from '../../model/node.ts';
 import { livenessOnNode } from '../../model/ownership.ts';
 import { podMountPoint, subPathsOf, type PodMount } from '../../model/pod-mount.ts';
@@ -23,6 +23,21 @@ export async function checkPodVolume(
   const live = (await readLiveness(kubelet, nodePods.node, context, podUid))(podUid);
   if (live !== undefined) return { refused: live };
 
+  const alone = await checkMountAlone(path, device, context);
+  if ('refused' in alone) return alone;
+  const { mount, table } = alone;
+  if (point.role === 'volume' && subPathsOf(table.all, kubelet.root, point).length > 0) {
+    return { refused: 'its subPaths are still mounted' };
+  }
+  return { mount, point, table };
+}
+
+/** Reads mountinfo again: the mount must be the one that was judged, and nothing else may go with it. */
+export async function checkMountAlone(
+  path: string,
+  device: string,
+  context: ActionContext,
+): Promise<{ mount: Mount; table: MountTable } | Refusal> {
   const table = indexMounts(await readMounts());
   const mount = table.at(path).at(-1);
   if (!mount) return { refused: 'it is no longer mounted' };
@@ -31,10 +46,7 @@ export async function checkPodVolume(
   if (nested) return { refused: `${nested.path} is mounted inside it` };
   const spreads = whyItSpreads(table, path, context);
   if (spreads !== undefined) return { refused: spreads };
-  if (point.role === 'volume' && subPathsOf(table.all, kubelet.root, point).length > 0) {
-    return { refused: 'its subPaths are still mounted' };
-  }
-  return { mount, point, table };
+  return { mount, table };
 }
 
 /** Why a pod may run, by the runtime and the static manifests as they are now. */

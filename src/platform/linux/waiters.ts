@@ -2,9 +2,10 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { isServed } from '../../model/filesystem.ts';
 import type { Waiter } from '../../model/mount-health.ts';
-import { isWithin, type Mount } from '../../model/mount.ts';
+import type { Mount } from '../../model/mount.ts';
 import { parseMountinfo } from '../../model/mountinfo.ts';
 import { pathFromBytes } from '../../model/path-bytes.ts';
+import { homeOf } from '../../model/propagation.ts';
 import { allPids, describeProcess, procLink, procList, procText } from './processes.ts';
 
 const SERVER_WAIT =
@@ -48,10 +49,7 @@ function targetOf(pid: number, task: string, mounts: Mount[]): Pick<Waiter, 'pat
   const given = textAt(pid, task, isFromWorkingDirectory ? second : first);
   if (given === undefined) return {};
   const path = given.startsWith('/') ? given : `${procLink(pid, `${task}/cwd`) ?? ''}/${given}`;
-  const mount = served
-    .filter((candidate) => isWithin(path, candidate.path))
-    .sort((a, b) => a.path.length - b.path.length)
-    .at(-1);
+  const mount = homeOf(served, path);
   // A path that leads through a link, or through a mount that has since been detached, names no filesystem.
   return mount ? { path: mount.path, device: mount.device } : { path: given.startsWith('/') ? given : undefined };
 }

@@ -1,6 +1,7 @@
 // What a kubelet leaves that gives its root away.
 import { join } from 'node:path';
-import { isWithin, type Mount } from '../../../model/mount.ts';
+import type { Mount } from '../../../model/mount.ts';
+import { homeOf } from '../../../model/propagation.ts';
 import type { Reader } from '../../../platform/host.ts';
 
 const POD = String.raw`^(/.+?)/pods/[\da-f-]{32,36}`;
@@ -48,9 +49,6 @@ function rootsIn(paths: string[], pattern: RegExp): string[] {
 
 /** The same for two paths that are one folder, as a bind mount and its original are. */
 export function placeOf(mounts: readonly Mount[], path: string): string {
-  const mount = mounts
-    .filter((each) => isWithin(path, each.path))
-    .sort((a, b) => a.path.length - b.path.length)
-    .at(-1);
+  const mount = homeOf(mounts, path);
   return mount ? `${mount.device} ${join(mount.root, path.slice(mount.path.length))}` : path;
 }
