@@ -50,7 +50,8 @@ export default defineConfig(
   },
   {
     files: ['src/**/*.ts'],
-    ignores: ['src/executor/**'],
+    // The daemons' and --node's writers touch only bilge's own objects: reports, Events, Leases, its Secret and its pod.
+    ignores: ['src/executor/**', 'src/{daemon,remote}/**/write-*.ts'],
     plugins: { bilge: { rules: { 'no-api-writes': apiWrites } } },
     rules: { 'bilge/no-api-writes': 'error' },
   },

@@ -3,6 +3,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { codeOf, InputError, messageOf } from '../model/errors.ts';
 import { EXIT } from '../report/exit-status.ts';
 import { plainText } from '../report/plain-text.ts';
+import { addAgentFlags, addControllerFlags, type AgentFlags, type ControllerFlags } from './daemon-flags.ts';
 import {
   addActingFlags,
   addLintFlags,
@@ -17,6 +18,7 @@ import {
   type ScanFlags,
   type TeardownFlags,
 } from './flags.ts';
+import { addUiFlags, type UiFlags } from './ui-flags.ts';
 
 const program = new Command('bilge')
   .description('Finds what Kubernetes leaks, names the cause, and reclaims it safely.')
@@ -66,6 +68,24 @@ addSnapshotFlags(program.command('snapshot'))
   .argument('<file>', 'gzipped if its name ends in .gz; - for standard output')
   .action(async (file: string, flags: LookingFlags) => {
     process.exitCode = await (await import('./snapshot.ts')).snapshot(file, flags);
+  });
+
+addAgentFlags(program.command('agent'))
+  .description('watch this node for good, publish its report, and where told to, mend it')
+  .action(async (flags: AgentFlags) => {
+    await (await import('./agent.ts')).agent(flags);
+  });
+
+addControllerFlags(program.command('controller'))
+  .description('watch the cluster for good, serve the admission webhook, and where told to, mend')
+  .action(async (flags: ControllerFlags) => {
+    await (await import('./controller.ts')).controller(flags);
+  });
+
+addUiFlags(program.command('ui'))
+  .description('serve a read-only dashboard of the fleet on loopback')
+  .action(async (flags: UiFlags) => {
+    await (await import('./ui.ts')).ui(flags);
   });
 
 program

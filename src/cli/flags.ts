@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { parseDuration } from '../model/duration.ts';
 import { SEVERITIES, type Severity } from '../model/finding.ts';
 import { ACTION_NAMES, type ActionName } from '../model/step.ts';
 import { FORMATS, type Format } from '../report/render.ts';
+import { among, count, duration, repeated, text } from './flag-values.ts';
 
 export interface LookingFlags {
   kubeconfig?: string;
@@ -53,13 +53,13 @@ export interface TeardownFlags extends LookingFlags, ActingFlags {
   gracePeriod?: number;
 }
 
-function addClusterFlags(command: Command): Command {
+export function addClusterFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config', text)
     .option('--context <name>', "the kubeconfig's context to use", text);
 }
 
-function addNamespaceFlags(command: Command): Command {
+export function addNamespaceFlags(command: Command): Command {
   return command
     .option('-n, --namespace <name>', 'look in this namespace alone', text)
     .addOption(new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts('namespace'));
@@ -74,23 +74,23 @@ function addNodeScopeFlag(command: Command): Command {
   return command.addOption(new Option('--scope <scope>', 'this command works on this machine alone').choices(['node']));
 }
 
-function addRuleFlags(command: Command): Command {
+export function addRuleFlags(command: Command): Command {
   return command
     .option('--rule <id>', 'run only this rule (repeatable)', repeated)
     .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated);
 }
 
-function addChoiceFlags(command: Command): Command {
+export function addChoiceFlags(command: Command): Command {
   return addRuleFlags(command)
     .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
     .option('--finding <id>', 'only this finding (repeatable)', repeated);
 }
 
-function addAgeFlag(command: Command): Command {
+export function addAgeFlag(command: Command): Command {
   return command.option('--min-age <duration>', 'pass over what is younger than this (default: 10m)', duration);
 }
 
-function addNodeFlags(command: Command): Command {
+export function addNodeFlags(command: Command): Command {
   return command
     .option('--node-name <name>', "this machine's Node", text)
     .option('--kubelet-root <folder>', "the kubelet's --root-dir", text)
@@ -110,7 +110,7 @@ function addReportFlags(command: Command): Command {
     .addOption(new Option('-o, --output <format>', 'the form of the report').choices(FORMATS).default('table'));
 }
 
-function addAll(command: Command, ...groups: ((command: Command) => Command)[]): Command {
+export function addAll(command: Command, ...groups: ((command: Command) => Command)[]): Command {
   return groups.reduce((result, add) => add(result), command);
 }
 
@@ -172,12 +172,15 @@ export function addTeardownFlags(command: Command): Command {
 }
 
 export function addActingFlags(command: Command): Command {
+  return addMandateFlags(command, allowOption(), '500');
+}
+
+export function allowOption(): Option {
   const allowable = ['disruptive', ...ACTION_NAMES];
-  const allow = new Option(
+  return new Option(
     '--allow <action>',
     `permit a disruptive action, or all (repeatable): ${allowable.join(', ')}`,
   ).argParser((value, earlier?: string[]) => among(allowable, repeated(value, earlier)));
-  return addMandateFlags(command, allow, '500');
 }
 
 function addMandateFlags(command: Command, allow: Option, usualCap: string): Command {
@@ -185,31 +188,4 @@ function addMandateFlags(command: Command, allow: Option, usualCap: string): Com
     .option('-y, --yes', 'make the changes; without it nothing changes')
     .addOption(allow)
     .option('--max-actions <count>', `do no more than this many (default: ${usualCap})`, count);
-}
-
-function among(choices: string[], values: string[]): string[] {
-  if (!values.every((each) => choices.includes(each)))
-    throw new InvalidArgumentError(`Choose from ${choices.join(', ')}.`);
-  return values;
-}
-
-/** An empty value is most often an unset shell variable, and must not widen what a command reaches. */
-function text(value: string): string {
-  if (value.trim() === '') throw new InvalidArgumentError('It is empty.');
-  return value;
-}
-
-function repeated(value: string, earlier: string[] = []): string[] {
-  return [...earlier, ...value.split(',').map((each) => text(each).trim())];
-}
-
-function duration(value: string): number {
-  const milliseconds = parseDuration(value);
-  if (milliseconds === undefined) throw new InvalidArgumentError('Write a duration such as 0s, 10m or 1h30m.');
-  return milliseconds;
-}
-
-function count(value: string): number {
-  if (!/^[1-9]\d*$/.test(value)) throw new InvalidArgumentError('Write a whole number, 1 or more.');
-  return Number(value);
 }

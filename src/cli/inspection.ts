@@ -1,28 +1,20 @@
 import { InputError } from '../model/errors.ts';
-import type { Intent } from '../model/outcome.ts';
-import type { Origin, SourceName } from '../model/snapshot.ts';
+import type { Origin } from '../model/snapshot.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
 import { resourcePath } from '../platform/kube/paths.ts';
-import { assess, type Assessment } from '../rules/assess.ts';
 import { sources } from '../sources/index.ts';
 import { readSnapshot } from '../sources/read.ts';
-import type { Source } from '../sources/source.ts';
 import type { Choices } from './choices.ts';
 import type { LookingFlags } from './flags.ts';
+import { observerOf, type ExtraReading, type Observe } from './observer.ts';
 import { chooseScopes, noCredentials } from './scopes.ts';
 import { inSession, type Session } from './session.ts';
 
 /** The live cluster and machine, for the length of one command. */
 export interface Inspection extends Session {
   api: () => KubeApi;
-  observe: (focus?: Intent) => Promise<Assessment>;
-}
-
-/** What a plan needs in each reading besides the rules' sources. It acts on that directly, so it is read consistently. */
-interface ExtraReading {
-  sources: readonly Source[];
-  names: readonly SourceName[];
+  observe: Observe;
 }
 
 export async function inspecting<Result>(
@@ -51,23 +43,7 @@ export async function inspecting<Result>(
         `none of the chosen rules looks at the ${scopes.join(' or ')}; check --rule, --skip-rule and --scope`,
       );
 
-    async function observe(focus?: Intent): Promise<Assessment> {
-      const asked = rules.filter(({ id }) => !focus || id === focus.rule);
-      // A node's rule must see every pod on it to know that one has gone, whichever namespace that one was in.
-      const namespace =
-        flags.namespace ?? (asked.every(({ scope }) => scope === 'cluster') ? focus?.namespace : undefined);
-      session.progress(focus ? `Checking ${focus.rule} again` : `Reading the ${scopes.join(' and the ')}`);
-      const names = asked.flatMap(({ needs, wants }) => [...needs, ...wants]);
-      const also = focus ? undefined : extra;
-      const snapshot = await readSnapshot(
-        also?.sources ?? sources,
-        [...names, ...(also?.names ?? [])],
-        { ...environment, namespace, consistent: (focus ?? also) !== undefined },
-        { ...origin, namespace },
-      );
-      return assess(snapshot, asked, choices.settings, choices.isSelected);
-    }
-
+    const observe = observerOf({ ...choices, rules }, origin, { ...session, api }, extra);
     return use({ ...session, api, observe, notes: () => [...notes, ...session.notes()] });
   }).finally(() => client?.close());
 }

@@ -1,4 +1,5 @@
 import { formatDuration, parseDuration } from '../model/duration.ts';
+import type { Report } from '../model/report.ts';
 import type { Settings } from '../model/settings.ts';
 import { buildReport, type ReportDetails } from '../report/build.ts';
 import { exitStatusOf } from '../report/exit-status.ts';
@@ -7,19 +8,25 @@ import { terminalOf } from '../report/terminal.ts';
 import type { Assessment } from '../rules/assess.ts';
 import type { LookingFlags } from './flags.ts';
 
+type Details = Omit<ReportDetails, 'flags' | 'selector'>;
+
 /** Prints the report, and returns the exit status. */
-export async function publish(
+export function publish(
   assessment: Assessment,
-  details: Omit<ReportDetails, 'flags' | 'selector'>,
+  details: Details,
   flags: LookingFlags,
-  { failOn }: Settings,
+  settings: Settings,
 ): Promise<number> {
-  const report = buildReport(assessment, {
-    ...details,
-    selector: flags.selector,
-    flags: carriedFlags(flags, assessment),
-  });
-  process.stdout.write(await render(report, flags.output, terminalOf(process.stdout, process.env)));
+  return print(reportOf(assessment, details, flags), flags, settings);
+}
+
+export function reportOf(assessment: Assessment, details: Details, flags: LookingFlags): Report {
+  return buildReport(assessment, { ...details, selector: flags.selector, flags: carriedFlags(flags, assessment) });
+}
+
+/** Returns the exit status. */
+export async function print(report: Report, { output }: LookingFlags, { failOn }: Settings): Promise<number> {
+  process.stdout.write(await render(report, output, terminalOf(process.stdout, process.env)));
   return exitStatusOf(report, failOn);
 }
 

@@ -76,6 +76,18 @@ export interface Limit {
   exhaustedAt?: string;
   /** A related figure, in words. */
   detail?: string;
+  /** The fit that `exhaustedAt` comes from. */
+  trend?: Trend;
+  /** The id of the finding that drives the growth. */
+  drivenBy?: string;
+  /** A few dozen past readings, oldest first: seconds since the epoch, and what was used. */
+  history?: [number, number][];
+}
+
+export interface Trend {
+  shape: 'linear' | 'multiplying';
+  /** What is added in an hour, or for `multiplying` the factor by which it grows in an hour. */
+  perHour: number;
 }
 
 /** Something that a rule looked at and left alone. A saved plan that names it is skipped with this reason. */

@@ -1,4 +1,5 @@
 import type { Limit, Risk, Severity, Subject } from './finding.ts';
+import type { Unreported } from './fleet.ts';
 import type { Held } from './held.ts';
 import type { Outcome } from './outcome.ts';
 import type { Scope, SourceStatus } from './snapshot.ts';
@@ -33,9 +34,18 @@ export interface ReportedFinding {
   causedBy?: string[];
   /** The ids of those that this one explains. */
   causes?: string[];
+  /** In a report object: the subject's labels, for `-l`. */
+  labels?: Record<string, string>;
+  /** It comes from a node's report that nothing has vouched for since this time. */
+  staleSince?: string;
 }
 
-export type ReportedAction = Omit<Outcome, 'rule' | 'namespace' | 'identity' | 'left'>;
+export interface ReportedAction extends Omit<Outcome, 'rule' | 'namespace' | 'identity' | 'left'> {
+  /** For an agent's or the controller's action: when it was taken, in RFC 3339. */
+  at?: string;
+  /** For an agent's action: where. */
+  node?: string;
+}
 
 export interface RuleCoverage {
   id: string;
@@ -56,6 +66,10 @@ export interface Coverage {
   node?: string;
   /** `total` is unset when Nodes could not be listed. */
   nodes: { inspected: number; total?: number };
+  /** Where agents are installed: the nodes for which no current report stands. */
+  unreported?: Unreported[];
+  /** In a report object: findings that it had no room for. */
+  omitted?: number;
   rules: RuleCoverage[];
   /** For `lint`: how many files and workloads were checked. */
   linted?: { files: number; workloads: number };

@@ -1,4 +1,4 @@
-import { array, enum as enumOf, int, iso, literal, number, object, string, type ZodType } from 'zod';
+import { array, enum as enumOf, int, iso, literal, number, object, record, string, tuple, type ZodType } from 'zod';
 import { RISKS, SEVERITIES, type Limit, type Subject } from '../model/finding.ts';
 import { RESOURCES, type Held } from '../model/held.ts';
 import { SIGNALS } from '../model/pressure.ts';
@@ -64,6 +64,8 @@ const finding = object({
   prevention: string(),
   causedBy: texts.optional().describe('The ids of the findings that explain this one. They stand before it.'),
   causes: texts.optional().describe('The ids of those that this one explains.'),
+  labels: record(string(), string()).optional().describe("In a report object: the subject's labels."),
+  staleSince: time.optional().describe("It comes from a node's report that nothing has vouched for since this time."),
 } satisfies Shape<ReportedFinding>);
 
 const limit = object({
@@ -74,6 +76,13 @@ const limit = object({
   limit: number(),
   exhaustedAt: time.optional(),
   detail: string().optional().describe('A related figure, in words.'),
+  trend: object({ shape: enumOf(['linear', 'multiplying']), perHour: number() })
+    .optional()
+    .describe('What is added in an hour, or for multiplying the factor by which it grows in an hour.'),
+  drivenBy: string().optional().describe('The id of the finding that drives the growth.'),
+  history: array(tuple([number(), number()]))
+    .optional()
+    .describe('Past readings, oldest first: seconds since the epoch, and what was used.'),
 } satisfies Shape<Limit>);
 
 const source = object({
@@ -95,6 +104,8 @@ const action = object({
   reading: object({ signal: enumOf(SIGNALS), before: number(), after: number() })
     .optional()
     .describe('What was available of the signal that the step was to relieve.'),
+  at: time.optional().describe('When an agent or the controller took it.'),
+  node: string().optional().describe('Where an agent took it.'),
 } satisfies Shape<OpenAction>);
 
 const ruleCoverage = object({
@@ -111,6 +122,10 @@ const coverage = object({
   selector: string().optional(),
   node: string().optional().describe('The machine that was inspected.'),
   nodes: object({ inspected: count, total: count.optional() }),
+  unreported: array(object({ node: string(), status: enumOf(['stale', 'missing']), since: time.optional() }))
+    .optional()
+    .describe('Where agents are installed: the nodes for which no current report stands.'),
+  omitted: count.optional().describe('Findings that a report object had no room for.'),
   rules: array(ruleCoverage),
   linted: object({ files: count, workloads: count }).optional(),
   excluded: count.optional().describe("Findings that the config's exclusions hid."),

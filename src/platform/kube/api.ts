@@ -10,6 +10,13 @@ export interface ListOptions extends RequestOptions {
   metadataOnly?: boolean;
 }
 
+export type WriteMethod = 'DELETE' | 'POST' | 'PUT' | 'PATCH';
+
+export interface SendOptions extends RequestOptions {
+  /** A `PATCH` is a JSON merge patch, which replaces whole lists, unless this is set. */
+  strategic?: boolean;
+}
+
 /** The server's own refusal. A connection that failed is a plain Error. */
 export class ApiError extends Error {
   readonly status: number;
@@ -47,8 +54,8 @@ export interface KubeApi {
   /** Streams a page of text, such as a kubelet's metrics, and keeps the lines that are wanted. */
   lines(path: string, isWanted: (line: string) => boolean, options?: RequestOptions): Promise<string[]>;
 
-  /** For the executor alone. `PATCH` sends a JSON merge patch. */
-  send<Body>(method: 'DELETE' | 'POST' | 'PATCH', path: string, body: unknown, options?: RequestOptions): Promise<Body>;
+  /** For the executor, and for the `write-*.ts` files that keep bilge's own objects. */
+  send<Body>(method: WriteMethod, path: string, body: unknown, options?: SendOptions): Promise<Body>;
 
   close(): Promise<void>;
 }

@@ -1,6 +1,6 @@
 import type { Access } from './access.ts';
 import { NotFound, readLines, readObject } from './answers.ts';
-import type { KubeApi, ListOptions, RequestOptions } from './api.ts';
+import type { KubeApi, ListOptions, RequestOptions, SendOptions, WriteMethod } from './api.ts';
 import { serverUrl } from './http/transport.ts';
 import { acceptHeader, readList } from './listing.ts';
 import { Session } from './session.ts';
@@ -58,15 +58,11 @@ export class Client implements KubeApi {
     return this.#session.request(request, (response) => readLines(response, isWanted), options.signal);
   }
 
-  async send<Body>(
-    method: 'DELETE' | 'POST' | 'PATCH',
-    path: string,
-    body: unknown,
-    options: RequestOptions = {},
-  ): Promise<Body> {
+  async send<Body>(method: WriteMethod, path: string, body: unknown, options: SendOptions = {}): Promise<Body> {
+    const patchType = `application/${options.strategic ? 'strategic-' : ''}merge-patch+json`;
     const headers = {
       accept: 'application/json',
-      'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+      'content-type': method === 'PATCH' ? patchType : 'application/json',
     };
     const request = { method, path, headers, body: body === undefined ? undefined : Buffer.from(JSON.stringify(body)) };
     return (await this.#session.request(request, readObject, options.signal)) as Body;

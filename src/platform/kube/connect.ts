@@ -1,6 +1,5 @@
 import { InputError } from '../../model/errors.ts';
 import type { Access } from './access.ts';
-import type { KubeApi } from './api.ts';
 import { Client } from './client.ts';
 import { accessOfContext, noSuchContext } from './config/context.ts';
 import { inClusterAccess } from './config/in-cluster.ts';
@@ -15,13 +14,16 @@ interface ConnectOptions {
 }
 
 /** Finds credentials where kubectl would, and makes no request. Undefined when there are none at all. */
-export async function connect(options: ConnectOptions): Promise<KubeApi | undefined> {
+export async function connect(options: ConnectOptions): Promise<Client | undefined> {
   const timing = { ...DEFAULT_TIMING, ...options.timing };
   const access = await findAccess(options, timing);
   return access && new Client(access, timing);
 }
 
-async function findAccess({ kubeconfig, context, env }: ConnectOptions, timing: Timing): Promise<Access | undefined> {
+export async function findAccess(
+  { kubeconfig, context, env }: ConnectOptions,
+  timing: Timing,
+): Promise<Access | undefined> {
   const config = await loadKubeconfig(kubeconfig, env);
   const chosen = [context, config.currentContext].find(Boolean);
   if (chosen) return accessOfContext(config, chosen, env, timing);

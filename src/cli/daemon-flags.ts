@@ -1,0 +1,70 @@
+import { Option, type Command } from 'commander';
+import { addAdmissionFlags, type AdmissionFlags } from './admission-flags.ts';
+import { address, count, duration, positiveDuration, repeated, text, type Address } from './flag-values.ts';
+import { addAgeFlag, addAll, addClusterFlags, addNodeFlags, addRuleFlags, allowOption } from './flags.ts';
+import type { ActingFlags, LookingFlags } from './flags.ts';
+
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
+
+export interface DaemonFlags
+  extends
+    Pick<LookingFlags, 'kubeconfig' | 'context' | 'rule' | 'skipRule' | 'minAge' | 'config'>,
+    Omit<ActingFlags, 'yes'> {
+  name: string;
+  interval: number;
+  listen: Address;
+  reclaim?: string[];
+  logLevel: (typeof LOG_LEVELS)[number];
+}
+
+export interface AgentFlags extends DaemonFlags, Pick<LookingFlags, 'nodeName' | 'kubeletRoot' | 'runtimeEndpoint'> {
+  relieve?: boolean;
+  target?: string[];
+  maxActingNodes: number;
+  actingPause: number;
+  stateFolder: string;
+}
+
+export interface ControllerFlags extends DaemonFlags, AdmissionFlags {
+  trimCronjobs?: boolean;
+}
+
+function addDaemonFlags(command: Command): Command {
+  return addAll(command, addClusterFlags, addRuleFlags, addAgeFlag)
+    .option('--config <file>', 'settings, thresholds and exclusions', text)
+    .option('--name <name>', "what the names of this installation's objects start with", text, 'bilge')
+    .addOption(
+      new Option('--interval <duration>', 'the time between readings')
+        .argParser(positiveDuration)
+        .default(60_000, '1m'),
+    )
+    .addOption(
+      new Option('--listen <address>', 'where /metrics, /healthz and /readyz are served')
+        .argParser(address)
+        .default({ port: 9757 }, ':9757'),
+    )
+    .option('--reclaim <rule>', "carry out this rule's remedies, or with all every rule's (repeatable)", repeated)
+    .addOption(allowOption())
+    .option('--max-actions <count>', 'do no more than this many after one reading (default: 500)', count)
+    .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'));
+}
+
+export function addAgentFlags(command: Command): Command {
+  return addAll(command, addDaemonFlags, addNodeFlags)
+    .option('--relieve', 'bring this node out of pressure, as bilge relieve --yes does')
+    .option('--target <signal>', "for --relieve, such as 'nodefs.inodesFree>15%' (repeatable)", repeated)
+    .option('--max-acting-nodes <count>', 'how many nodes of the fleet may act at once', count, 1)
+    .addOption(
+      new Option('--acting-pause <duration>', 'how long a node that has acted keeps its turn from the others')
+        .argParser(duration)
+        .default(60_000, '1m'),
+    )
+    .option('--state-folder <folder>', 'where the history for forecasts is kept', text, '/var/lib/bilge');
+}
+
+export function addControllerFlags(command: Command): Command {
+  return addAll(command, addDaemonFlags, addAdmissionFlags).option(
+    '--trim-cronjobs',
+    "remove a CronJob's never-started runs as new ones arrive",
+  );
+}
