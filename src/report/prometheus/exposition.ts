@@ -12,13 +12,15 @@ export interface Sample {
 export interface Gauge {
   name: string;
   help: string;
+  /** A gauge unless set. */
+  type?: 'counter';
   samples: Sample[];
 }
 
 /** The text format, without timestamps: the textfile collector refuses them. */
 export function expose(gauges: Gauge[], constant: Labels): string {
   return gauges
-    .flatMap(({ name, help, samples }) => {
+    .flatMap(({ name, help, type = 'gauge', samples }) => {
       const known = samples.flatMap(({ labels, value }) =>
         value !== undefined && Number.isFinite(value)
           ? { labels: formatLabels({ ...constant, ...labels }), value }
@@ -28,9 +30,9 @@ export function expose(gauges: Gauge[], constant: Labels): string {
       // A repeated series would fail the whole scrape.
       const series = [...groupBy(known, ({ labels }) => labels)].map(
         ([labels, alike]) =>
-          `${name}{${labels}} ${String(alike.reduce((most, { value }) => Math.max(most, value), -Infinity))}\n`,
+          `${name}${labels && `{${labels}}`} ${String(alike.reduce((most, { value }) => Math.max(most, value), -Infinity))}\n`,
       );
-      return [`# HELP ${name} ${help}\n`, `# TYPE ${name} gauge\n`, ...series];
+      return [`# HELP ${name} ${help}\n`, `# TYPE ${name} ${type}\n`, ...series];
     })
     .join('');
 }
