@@ -41,6 +41,11 @@ export class Host {
     return (this.#systemd ??= connectSystemd(process.env, signal));
   }
 
+  /** For a caller that reads again and again: drops what the last reading no longer needs. */
+  betweenReadings(): void {
+    // Filled in by the next commit.
+  }
+
   async close(): Promise<void> {
     this.workers.close();
     for (const client of await Promise.allSettled([...this.#runtimes.values(), this.#systemd])) {
