@@ -1,3 +1,6 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+
 /** Stops waiting when the signal aborts. The work itself goes on, for whoever else shares it. */
 export async function untilAborted<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value> {
   let onAbort = (): void => undefined;
@@ -13,4 +16,23 @@ export async function untilAborted<Value>(work: Promise<Value>, signal: AbortSig
   } finally {
     signal.removeEventListener('abort', onAbort);
   }
+}
+
+/**
+ * Aborts `follower` when `leader` does, until the returned function is called. `AbortSignal.any` cannot be undone, and
+ * in Node 20 leaves a record on a long-lived signal for every call.
+ */
+export function follow(leader: AbortSignal | undefined, follower: AbortController): () => void {
+  if (!leader) return () => undefined;
+  const onAbort = (): void => follower.abort(leader.reason);
+  if (leader.aborted) onAbort();
+  // Any number of requests may share a signal, and the warning would break a log of JSON lines.
+  setMaxListeners(0, leader);
+  leader.addEventListener('abort', onAbort);
+  return () => leader.removeEventListener('abort', onAbort);
+}
+
+/** Resolves after the time, or as soon as the signal aborts. */
+export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => undefined);
 }

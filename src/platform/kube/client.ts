@@ -2,20 +2,23 @@ import type { Access } from './access.ts';
 import { NotFound, readLines, readObject } from './answers.ts';
 import type { KubeApi, ListOptions, RequestOptions, SendOptions, WriteMethod } from './api.ts';
 import { serverUrl } from './http/transport.ts';
-import { acceptHeader, readList } from './listing.ts';
+import { acceptHeader, readList, type VersionedListOptions } from './listing.ts';
 import { Session } from './session.ts';
 import type { Timing } from './timing.ts';
+import { readWatch, type Watcher, type WatchOptions } from './watching.ts';
 
 export class Client implements KubeApi {
   readonly context: string | undefined;
   readonly server: string;
   readonly namespace: string;
+  readonly timing: Timing;
   readonly #session: Session;
 
   constructor(access: Access, timing: Timing) {
     this.context = access.context;
     this.server = serverUrl(access.route);
     this.namespace = access.namespace;
+    this.timing = timing;
     this.#session = new Session(access, timing);
   }
 
@@ -51,6 +54,22 @@ export class Client implements KubeApi {
       };
     });
     return tally;
+  }
+
+  /** Streams a whole list, and resolves to the version from which a watch carries it on. */
+  async listForWatch(
+    path: string,
+    options: VersionedListOptions,
+    start: () => (item: unknown) => void,
+  ): Promise<string> {
+    const version = await readList(this.#session, path, options, start);
+    if (!version) throw new Error(`the list ${path} has no resourceVersion, so it cannot be watched`);
+    return version;
+  }
+
+  /** One watch, to its end. `silent` is a connection on which nothing came for too long, which may only be quiet. */
+  watch(path: string, options: WatchOptions, watcher: Watcher): Promise<'ended' | 'silent'> {
+    return readWatch(this.#session, path, options, watcher, this.timing.silenceMs);
   }
 
   lines(path: string, isWanted: (line: string) => boolean, options: RequestOptions = {}): Promise<string[]> {

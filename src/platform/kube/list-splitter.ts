@@ -16,7 +16,7 @@ const MOST_PENDING_BYTES = 64 * 1024 * 1024;
 
 /** A list without its items. */
 export interface Envelope {
-  metadata?: { continue?: string };
+  metadata?: { continue?: string; resourceVersion?: string };
 }
 
 export class MalformedList extends Error {}

@@ -2,26 +2,32 @@ import { cutShort, notUnderstood } from './answers.ts';
 import { ApiError, type ListOptions } from './api.ts';
 import { ConnectionFailure } from './http/failures.ts';
 import type { Response } from './http/transport.ts';
-import { ListSplitter, MalformedList } from './list-splitter.ts';
+import { ListSplitter, MalformedList, type Envelope } from './list-splitter.ts';
 import type { Session } from './session.ts';
 
 const PAGE_SIZE = 500;
 const MOST_RESTARTS = 3;
 
+export interface VersionedListOptions extends ListOptions {
+  /** The oldest resourceVersion that the cache may answer with. */
+  notOlderThan?: string;
+}
+
+type Position = NonNullable<Envelope['metadata']>;
+
 /** Only a new start can give a whole list: items have gone to the caller, and the rest of them cannot be had. */
 class Interrupted extends Error {}
 
-/** `start` begins a pass over the list, and gives what takes that pass's items. */
+/** `start` begins a pass over the list, and gives what takes that pass's items. Resolves to the list's version. */
 export async function readList(
   session: Session,
   path: string,
-  options: ListOptions,
+  options: VersionedListOptions,
   start: () => (item: unknown) => void,
-): Promise<void> {
+): Promise<string | undefined> {
   for (let restarts = 0; ; restarts++) {
     try {
-      await readPages(session, path, options, start());
-      return;
+      return await readPages(session, path, options, start());
     } catch (error) {
       const hasExpired = error instanceof ApiError && error.status === 410;
       if (restarts === MOST_RESTARTS || !(hasExpired || error instanceof Interrupted)) throw error;
@@ -37,32 +43,33 @@ export function acceptHeader(metadataKind: string | undefined): string {
 async function readPages(
   session: Session,
   path: string,
-  options: ListOptions,
+  options: VersionedListOptions,
   take: (item: unknown) => void,
-): Promise<void> {
+): Promise<string | undefined> {
   const headers = { accept: acceptHeader(options.metadataOnly ? 'PartialObjectMetadataList' : undefined) };
-  const read = (response: Response, where: string): Promise<string> => readPage(response, where, take);
-  let token = '';
-  do {
+  const read = (response: Response, where: string): Promise<Position> => readPage(response, where, take);
+  for (let token = ''; ;) {
     const request = { method: 'GET', path: pagePath(path, options, token), headers };
-    const next = await session.request(request, read, options.signal);
-    if (next && next === token) throw new Error(`the list ${path} never ends: the server repeats its continue token`);
+    const { continue: next, resourceVersion } = await session.request(request, read, options.signal);
+    if (!next) return resourceVersion;
+    if (next === token) throw new Error(`the list ${path} never ends: the server repeats its continue token`);
     token = next;
-  } while (token);
+  }
 }
 
-function pagePath(path: string, { labelSelector, fieldSelector, consistent }: ListOptions, token: string): string {
+function pagePath(path: string, options: VersionedListOptions, token: string): string {
+  const { labelSelector, fieldSelector, consistent, notOlderThan } = options;
   const query = new URLSearchParams();
   if (labelSelector) query.set('labelSelector', labelSelector);
   if (fieldSelector) query.set('fieldSelector', fieldSelector);
   if (consistent) query.set('limit', String(PAGE_SIZE));
   if (token) query.set('continue', token);
-  else if (!consistent) query.set('resourceVersion', '0');
+  else if (!consistent) query.set('resourceVersion', notOlderThan ?? '0');
+  if (!token && !consistent && notOlderThan) query.set('resourceVersionMatch', 'NotOlderThan');
   return `${path}${path.includes('?') ? '&' : '?'}${query.toString()}`;
 }
 
-/** Resolves to the next page's token, which is empty after the last page. */
-async function readPage({ body }: Response, where: string, take: (item: unknown) => void): Promise<string> {
+async function readPage({ body }: Response, where: string, take: (item: unknown) => void): Promise<Position> {
   const splitter = new ListSplitter();
   let taken = 0;
   try {
@@ -73,7 +80,7 @@ async function readPage({ body }: Response, where: string, take: (item: unknown)
     }
     const envelope = splitter.end();
     if (!envelope) throw cutShort(where);
-    return envelope.metadata?.continue ?? '';
+    return envelope.metadata ?? {};
   } catch (error) {
     if (error instanceof MalformedList) throw notUnderstood(where);
     throw taken > 0 && error instanceof ConnectionFailure && error.transient ? new Interrupted(error.message) : error;

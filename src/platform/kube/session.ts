@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { untilAborted } from './abort.ts';
+import { follow, untilAborted } from './abort.ts';
 import type { Access } from './access.ts';
 import { readRejection, type Rejection } from './answers.ts';
 import { Wallet } from './credentials/wallet.ts';
@@ -30,7 +30,8 @@ export class Session {
   async request<Result>(request: Request, read: Reader<Result>, callerSignal?: AbortSignal): Promise<Result> {
     if (this.#closed) throw this.#closed;
     const running = new AbortController();
-    const signal = AbortSignal.any(callerSignal ? [callerSignal, running.signal] : [running.signal]);
+    const { signal } = running;
+    const unfollow = follow(callerSignal, running);
     this.#running.add(running);
     try {
       const headers = { ...this.#access.impersonation, ...request.headers };
@@ -40,6 +41,7 @@ export class Session {
       const isUncertain = request.method !== 'GET' && error instanceof ConnectionFailure && error.sent;
       throw isUncertain ? new Error(`${error.message}; the change may or may not have been made`) : error;
     } finally {
+      unfollow();
       this.#running.delete(running);
     }
   }

@@ -1,0 +1,157 @@
+import { EventEmitter, once } from 'node:events';
+import { messageOf } from '../model/errors.ts';
+import { pause } from '../platform/kube/abort.ts';
+import { ApiError, type ListOptions } from '../platform/kube/api.ts';
+import type { Client } from '../platform/kube/client.ts';
+import type { Log } from './log.ts';
+import { MirrorStore, type Change, type StoreOptions } from './mirror-store.ts';
+
+export interface Coverage extends Pick<ListOptions, 'fieldSelector' | 'labelSelector' | 'metadataOnly'> {
+  path: string;
+}
+
+const LONG_WATCH_MS = 600_000;
+
+// In units of the client's first backoff, which is 200 ms.
+const SHORTEST_WATCH = 4;
+const RECONNECT_GRACE = 10;
+const LONGEST_BACKOFF = 150;
+
+/** A local copy of a list, kept up by a watch. */
+export class Mirror<Item> {
+  readonly covers: Coverage;
+  readonly #client: Client;
+  readonly #log: Log;
+  readonly #store: MirrorStore<Item>;
+  readonly #signals = new EventEmitter().setMaxListeners(0);
+  #version: string | undefined;
+  #problem: string | undefined = 'the first list has not arrived';
+  /** Set between one watch's ordinary end and the next one's start. */
+  #disconnectedAt: number | undefined;
+  #isQuiet = false;
+  #failures = 0;
+
+  constructor(client: Client, options: Coverage & StoreOptions<Item>, log: Log) {
+    const { path, fieldSelector, labelSelector, metadataOnly, keep, packed, onChange } = options;
+    const tell = (item: Item, type: Change): void => {
+      try {
+        onChange?.(item, type);
+      } catch (error) {
+        log.error({ path, error: messageOf(error) }, 'could not handle a change');
+      }
+    };
+    this.covers = { path, fieldSelector, labelSelector, metadataOnly };
+    this.#client = client;
+    this.#log = log;
+    this.#store = new MirrorStore({ keep, packed, onChange: onChange && tell });
+  }
+
+  /** Never rejects. Returns when the signal aborts. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { backoffMs } = this.#client.timing;
+    const isStopped = (): boolean => signal.aborted;
+    for (let mustList = true; !isStopped();) {
+      const startedAt = performance.now();
+      try {
+        if (mustList) await this.#list(signal);
+        mustList = false;
+        await this.#watch(signal);
+      } catch (error) {
+        if (isStopped()) break;
+        mustList ||= isVersionRefused(error);
+        if (!this.whyBehind() && performance.now() - startedAt > backoffMs * LONGEST_BACKOFF) this.#failures = 0;
+        this.#problem = messageOf(error);
+        const level = isVersionRefused(error) ? 'debug' : 'warn';
+        this.#log[level]({ path: this.covers.path, error: this.#problem }, 'a watch is behind');
+        await pause(jittered(backoffMs * Math.min(2 ** ++this.#failures, LONGEST_BACKOFF)), signal);
+      }
+    }
+    this.#problem = 'it has stopped';
+  }
+
+  /** Undefined while the mirror has no reason to think that it lacks a change. */
+  whyBehind(): string | undefined {
+    const waitedMs = performance.now() - (this.#disconnectedAt ?? Infinity);
+    const isLate = waitedMs > this.#client.timing.backoffMs * RECONNECT_GRACE;
+    const problem = this.#problem ?? (isLate ? 'the API server has not accepted a new watch' : undefined);
+    return problem && `the watch of ${this.covers.path} is behind: ${problem}`;
+  }
+
+  /** Resolves once the mirror is not behind. Rejects, with the signal's reason, if that aborts first. */
+  async synced(signal: AbortSignal): Promise<void> {
+    while (this.whyBehind()) await once(this.#signals, 'synced', { signal }).catch(() => signal.throwIfAborted());
+  }
+
+  /** Safe to iterate across an `await`. What is not packed is shared, and must not be changed. */
+  items(): Iterable<Item> {
+    return this.#store.items();
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    let staged = this.#store.stage();
+    const read = (from: { notOlderThan?: string; consistent?: boolean }): Promise<string> =>
+      this.#client.listForWatch(this.covers.path, { ...this.covers, ...from, signal }, () => {
+        staged = this.#store.stage();
+        return staged.add;
+      });
+    // Another API server's cache may be older than what was seen here. If it stays so, only etcd can answer.
+    const version = await read({ notOlderThan: this.#version }).catch((error: unknown) => {
+      if (this.#version === undefined || !isVersionRefused(error)) throw error;
+      return read({ consistent: true });
+    });
+    staged.commit();
+    this.#version = version;
+  }
+
+  /**
+   * Bookmarks keep a long watch from falling silent, but the server sends none while nothing of the kind changes. After
+   * a quiet watch, the next is asked to end before the silence limit, so that silence can only be a dead connection.
+   */
+  async #watch(signal: AbortSignal): Promise<void> {
+    const resourceVersion = this.#version ?? '';
+    const { backoffMs, silenceMs } = this.#client.timing;
+    const isShort = this.#isQuiet;
+    const timeoutSeconds = Math.ceil(jittered(isShort ? silenceMs * 0.9 : LONG_WATCH_MS) / 1000);
+    let openedAt = Infinity;
+    let settling: NodeJS.Timeout | undefined;
+    const options = { ...this.covers, resourceVersion, timeoutSeconds, signal };
+    const end = await this.#client
+      .watch(this.covers.path, options, {
+        onOpen: () => {
+          openedAt = performance.now();
+          if (!this.whyBehind()) this.#disconnectedAt = undefined;
+          // A 410, or the changes that were missed, come just after the server has accepted the watch.
+          settling = setTimeout(() => this.#markSynced(), backoffMs);
+        },
+        onEvent: ({ type, object }) => {
+          if (type !== 'BOOKMARK') this.#store.apply(type, object);
+          this.#version = object.metadata.resourceVersion;
+        },
+      })
+      .finally(() => clearTimeout(settling));
+
+    const heardNothing = this.#version === resourceVersion;
+    this.#isQuiet = end === 'silent' || heardNothing;
+    if (end === 'silent' && isShort) throw new Error('the connection fell silent');
+    // The server ends the watch of a client that does not keep up.
+    if (performance.now() - openedAt < backoffMs * SHORTEST_WATCH) throw new Error('the watch ended at once');
+    this.#failures = 0;
+    this.#disconnectedAt = performance.now();
+  }
+
+  #markSynced(): void {
+    if (this.whyBehind() && this.#failures > 0) this.#log.info({ path: this.covers.path }, 'a watch has caught up');
+    this.#problem = undefined;
+    this.#disconnectedAt = undefined;
+    this.#signals.emit('synced');
+  }
+}
+
+/** Too old for the server's history, or newer than anything that it has. */
+function isVersionRefused(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 410 || /too large resource version/i.test(error.message));
+}
+
+function jittered(ms: number): number {
+  return ms * (0.5 + Math.random() / 2);
+}
