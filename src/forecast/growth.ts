@@ -5,9 +5,11 @@ import { formatCount } from '../model/prose.ts';
 import { formatBytes } from '../model/quantity.ts';
 import { isInBytes, isSignal } from '../model/threshold.ts';
 import type { Assessment } from '../rules/assess.ts';
+import { timeToFill } from './fit.ts';
+import { keyOf } from './limits.ts';
+import { DAY_MS, HOUR_MS } from './points.ts';
 
-const HOUR_MS = 3_600_000;
-const FURTHEST_MS = 100 * 365 * 24 * HOUR_MS;
+const FURTHEST_MS = 100 * 365 * DAY_MS;
 
 const NOUNS: Partial<Record<Resource, string>> = {
   cpuMillicores: 'requested millicores',
@@ -61,7 +63,7 @@ function describeGrowth(before: Finding | undefined, { held }: Finding, elapsedM
 
 function forecast(before: Limit, limit: Limit, elapsedMs: number, now: number): Limit {
   const change = limit.used - before.used;
-  const leftMs = change > 0 ? (Math.max(0, limit.limit - limit.used) / change) * elapsedMs : Infinity;
+  const leftMs = timeToFill(limit.limit - limit.used, change, elapsedMs);
   const isBytes = isSignal(limit.name) ? isInBytes(limit.name) : /(memory|storage|bytes)$/i.test(limit.name);
   const growth = change === 0 ? 'none' : describeChange(change, elapsedMs, isBytes);
   return {
@@ -79,8 +81,4 @@ function describeChange(change: number, elapsedMs: number, isBytes: boolean): st
     return `${amount < 0 ? '-' : '+'}${isBytes ? formatBytes(Math.round(size)) : count}`;
   };
   return `${signed(change)} (${signed((change / elapsedMs) * HOUR_MS)} an hour)`;
-}
-
-function keyOf({ name, node, namespace }: Limit): string {
-  return JSON.stringify([name, node, namespace]);
 }

@@ -1,0 +1,141 @@
+import { linear, multiplying, timeToFill, type Fit } from './fit.ts';
+import { lineThrough } from './line.ts';
+import { blocksOf, DAY_MS, HOUR_MS, median, pairsOf, sum, widthWithin, type Block, type Point } from './points.ts';
+
+/** How many blocks a window has, and how steady it must be. Thinning leaves 15 whole blocks of every width. */
+const WINDOWS = new Map([
+  [15, 6],
+  [14, 6.5],
+  [13, 7],
+  [12, 7.5],
+  [11, 8],
+  [10, 9],
+  [9, 10],
+  [8, 12],
+  [7, 14],
+  [6, 18],
+  [5, 25],
+]);
+const MOST_BLOCKS = 15;
+const FEWEST_READINGS = 8;
+const FEWEST_READINGS_ALONE = 24;
+/** Longer than a daily cycle, which a shorter climb may be part of. */
+const CYCLE_MS = DAY_MS + 2 * HOUR_MS;
+/** How far ahead a climb is trusted without a finding, in multiples of how long it has lasted. */
+const REACH = { withinCycle: 2, pastCycle: 20 };
+
+type Edge = keyof Block;
+
+interface Scale {
+  points: Point[];
+  width: number;
+  /** The whole blocks of this width. */
+  blocks: Block[];
+  now: number;
+  ceiling: number;
+}
+
+/** At each width of block, the longest stretch up to now over which the floor, or else the peaks, climbed steadily. */
+export function findClimbs(points: Point[], ceiling: number): Fit[] {
+  const now = points.at(-1)?.[0] ?? 0;
+  const shortestMs = now - (points.at(-FEWEST_READINGS)?.[0] ?? now);
+  if (shortestMs === 0) return [];
+  const fits: Fit[] = [];
+  for (let width = widthWithin((now - (points[0]?.[0] ?? now)) / 4); width * MOST_BLOCKS >= shortestMs; width /= 2) {
+    const end = Math.floor(now / width) * width;
+    const from = end - Math.max(4 * MOST_BLOCKS * width, CYCLE_MS + MOST_BLOCKS * width);
+    const whole = points.filter(([time]) => time >= from && time < end);
+    const scale = { points, width, blocks: blocksOf(whole, () => width), now, ceiling };
+    const fit = curve(scale) ?? climb(scale, 'low') ?? climb(scale, 'high');
+    if (fit) fits.push(fit);
+  }
+  return fits;
+}
+
+function climb(scale: Scale, edge: Edge): Fit | undefined {
+  const { points, width, blocks, now, ceiling } = scale;
+  for (const [count, steadiness] of WINDOWS) {
+    const window = blocks.slice(-count);
+    const edges = window.map((block) => block[edge]);
+    const [first, beforeLast, last] = [edges[0], edges.at(-2), edges.at(-1)];
+    if (window.length < count || !first || !beforeLast || !last || last[1] <= Math.max(first[1], beforeLast[1]))
+      continue;
+    const { perMs, ...line } = lineThrough(edges);
+    if (line.steadiness < steadiness) continue;
+    if (hasLeftFloor(scale, window)) return undefined;
+
+    // It is the peaks that meet the limit.
+    const broughtForward = ([time, amount]: Point): number => amount + perMs * (now - time);
+    const peak = median(window.slice(-3).map(({ high }) => broughtForward(high)));
+    const latest = Math.min(...points.slice(-3).map(broughtForward));
+    const leftMs = timeToFill(ceiling - (latest > peak + line.scatter ? latest : peak), perMs, 1);
+    // When the line of the peaks is past the limit, the next peak is the one.
+    const reachesAt = leftMs > 0 ? now + leftMs : (Math.floor(now / (width / 4)) + 1) * (width / 4);
+    return judged(scale, edge, { trend: linear(perMs), since: first[0], rise: last[1] - first[1], reachesAt });
+  }
+  return undefined;
+}
+
+/** Growth that has stopped, or was cleaned up, shows as readings beneath the line of the floor. */
+function hasLeftFloor({ points, width }: Scale, window: Block[]): boolean {
+  const lows = window.map(({ low }) => low);
+  const { perMs, usualScatter } = lineThrough(lows);
+  const offsetOf = ([time, amount]: Point): number => amount - perMs * (time - (lows[0]?.[0] ?? 0));
+  const floor = median(lows.slice(-3).map(offsetOf));
+  const slack = 4 * usualScatter + Math.max(1, (Math.abs(perMs) * width) / 4);
+  return points.slice(-2).every((point) => offsetOf(point) < floor - slack);
+}
+
+/** A floor whose rate of growth is multiplied by the same factor from block to block. */
+function curve(scale: Scale): Fit | undefined {
+  const { points, blocks, width, ceiling } = scale;
+  const lows = blocks.slice(-9).map(({ low }) => low);
+  const rates = pairsOf(lows).map(([a, b]): Point => [(a[0] + b[0]) / 2, Math.log((b[1] - a[1]) / (b[0] - a[0]))]);
+  const [first, last] = [lows[0], lows.at(-1)];
+  if (!first || !last || rates.length < 8 || !rates.every(([, rate]) => Number.isFinite(rate))) return undefined;
+  const middle = sum(rates.map(([time]) => time)) / rates.length;
+  const mean = sum(rates.map(([, rate]) => rate)) / rates.length;
+  const growth =
+    sum(rates.map(([t, rate]) => (t - middle) * (rate - mean))) / sum(rates.map(([t]) => (t - middle) ** 2));
+  const logRateAt = (time: number): number => mean + growth * (time - middle);
+  const fitted = growth * (last[0] - first[0]);
+  if (fitted < Math.log(3) || rates.some(([time, rate]) => Math.abs(rate - logRateAt(time)) > fitted / 12))
+    return undefined;
+
+  const multiplied = Math.exp(logRateAt(last[0])) / growth;
+  const dueBy = (time: number): number => last[1] + multiplied * Math.expm1(growth * (time - last[0]));
+  if (points.slice(-2).every(([time, amount]) => amount < dueBy(time - width / 2))) return undefined;
+  const reachesAt = last[0] + Math.log1p(Math.max(0, ceiling - last[1]) / multiplied) / growth;
+  const trend = multiplying(Math.exp(growth * width), width);
+  const fit = judged(scale, 'low', { trend, since: first[0], rise: last[1] - first[1], reachesAt });
+  // An error in the factor compounds, so a curve is trusted less far than a line.
+  return reachesAt - last[0] <= last[0] - first[0] ? fit : undefined;
+}
+
+function judged(scale: Scale, edge: Edge, fit: Omit<Fit, 'falls' | 'standsAlone'>): Fit | undefined {
+  const { points, now } = scale;
+  const readings = points.filter(([time]) => time >= fit.since).length;
+  if (readings < FEWEST_READINGS) return undefined;
+  const spanMs = now - fit.since;
+  const reach = spanMs > CYCLE_MS ? REACH.pastCycle : REACH.withinCycle;
+  return {
+    ...fit,
+    falls: countFalls(scale, edge, fit.rise * 0.7),
+    standsAlone: readings >= FEWEST_READINGS_ALONE && fit.reachesAt - now <= reach * spanMs,
+  };
+}
+
+/** A fall that came only at the limit, as by eviction, is no reason to expect one in time. */
+function countFalls({ blocks, points, ceiling }: Scale, edge: Edge, depth: number): number {
+  const fullAt = points.slice(0, -2).findLast(([, amount]) => amount >= ceiling * 0.99)?.[0] ?? -Infinity;
+  let falls = 0;
+  let peak = -Infinity;
+  for (const block of blocks) {
+    const [time, amount] = block[edge];
+    if (time <= fullAt) continue;
+    const hasFallen = peak - amount >= depth;
+    if (hasFallen) falls++;
+    peak = hasFallen ? amount : Math.max(peak, amount);
+  }
+  return falls;
+}
