@@ -2,6 +2,7 @@ import type { Mandate } from '../executor/run.ts';
 import { InputError, messageOf } from '../model/errors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
+import { runsInPod } from '../platform/linux/node-entry.ts';
 import { isInPod } from '../platform/linux/pod-processes.ts';
 import { teardownPlan } from '../plans/teardown.ts';
 import { whyNotReady } from '../plans/teardown/refusal.ts';
@@ -23,7 +24,7 @@ const ACTIONS_PER_SECOND = 1000;
 export async function teardown(flags: TeardownFlags): Promise<number> {
   if (process.platform !== 'linux' || process.getuid?.() !== 0)
     throw new InputError('teardown runs as root, on the Linux node itself');
-  if (isInPod('self'))
+  if (runsInPod() || isInPod('self'))
     throw new InputError(
       'teardown would stop the pod that it runs in; start it on the host, for example with systemd-run',
     );

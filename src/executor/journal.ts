@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { messageOf } from '../model/errors.ts';
 import { toJson } from '../model/json.ts';
 import type { Intent, Outcome } from '../model/outcome.ts';
+import { runsInPod } from '../platform/linux/node-entry.ts';
 import { JournalFile, journalFileName, type JournalFolder } from './journal/file.ts';
 import { journalFolders } from './journal/folders.ts';
 
@@ -33,7 +34,8 @@ export interface JournalOptions {
 /** Nothing is created until the first write. A folder that fails is left for the next, and the last for stderr. */
 export function openJournal(options: JournalOptions): Journal {
   const { folder, onNode, env, stderr, now, candidates, deadlineMs = 10_000 } = options;
-  const folders = [...(candidates ?? journalFolders(folder, onNode && process.getuid?.() === 0, env))];
+  const isRootOnNode = (onNode || runsInPod()) && process.getuid?.() === 0;
+  const folders = [...(candidates ?? journalFolders(folder, isRootOnNode, env))];
   const run = randomBytes(4).toString('hex');
   const fileName = journalFileName(now(), run);
   const places = new Set<string>();

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import type { Stats } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../model/duration.ts';
+import { enteringProgram, initEntry, runsInPod } from './linux/node-entry.ts';
 
 /** The calls of `node:fs` that are in use. Descriptors are the child's. */
 interface Calls {
@@ -28,7 +29,8 @@ process.on('message', ([name, values]) => {
 
 /**
  * `node:fs` in a child process, one call at a time, each with a deadline. A thread of our own that is stuck in the
- * kernel would keep this process from exiting. After one missed deadline, every call fails at once.
+ * kernel would keep this process from exiting. After one missed deadline, every call fails at once. From a pod, paths
+ * are the node's.
  */
 export class ChildFs {
   readonly #child: ChildProcess;
@@ -37,8 +39,9 @@ export class ChildFs {
 
   constructor(deadlineMs: number) {
     this.#deadlineMs = deadlineMs;
+    const program = (runsInPod() ? enteringProgram(initEntry()) : '') + PROGRAM;
     // In a group of its own, it outlives Ctrl-C and can record how the last step ended.
-    this.#child = spawn(process.execPath, ['--input-type=commonjs', '--eval', PROGRAM], {
+    this.#child = spawn(process.execPath, ['--input-type=commonjs', '--eval', program], {
       cwd: '/',
       detached: true,
       windowsHide: true,

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { connectRuntime, type Runtime } from './cri/runtime.ts';
+import { nodeProc, runsInPod } from './linux/node-entry.ts';
 import type { readOperations } from './linux/read-operations.ts';
 import { Workers, type Caller, type CallOptions } from './linux/workers.ts';
 import { connectSystemd, type Bus } from './systemd/bus.ts';
@@ -22,6 +23,13 @@ export class Host {
   readonly #runtimes = new Map<string, Promise<Runtime>>();
   #systemd?: Promise<Bus>;
 
+  /** The kernel would follow an absolute link, such as /var/run, back into the container. */
+  readonly #reach = async (socket: string): Promise<string> => {
+    if (!runsInPod()) return socket;
+    const real = await this.reader({ signal: new AbortController().signal })('resolveLinks', socket);
+    return `${nodeProc()}/root${real ?? socket}`;
+  };
+
   constructor(options: HostOptions) {
     this.options = options;
   }
@@ -31,14 +39,14 @@ export class Host {
   }
 
   runtime(endpoint: string): Promise<Runtime> {
-    const runtime = this.#runtimes.get(endpoint) ?? connectRuntime(endpoint);
+    const runtime = this.#runtimes.get(endpoint) ?? connectRuntime(endpoint, undefined, this.#reach);
     this.#runtimes.set(endpoint, runtime);
     return runtime;
   }
 
   /** A systemd that could not be reached is not waited for again. */
   systemd(signal: AbortSignal): Promise<Bus> {
-    return (this.#systemd ??= connectSystemd(process.env, signal));
+    return (this.#systemd ??= connectSystemd(process.env, signal, this.#reach));
   }
 
   /** For a caller that reads again and again: drops what the last reading no longer needs. */

@@ -2,6 +2,7 @@ import type { Client, Metadata, ServiceError } from '@grpc/grpc-js';
 import { resolve } from 'node:path';
 import type { INamespace, Root } from 'protobufjs';
 import { InputError, messageOf } from '../../model/errors.ts';
+import type { Reach } from '../linux/node-entry.ts';
 
 /** One unary call of `runtime.v1`. Its messages are `<name>Request` and `<name>Response`, as all of CRI's are. */
 export interface Method {
@@ -38,13 +39,14 @@ const DEADLINE_EXCEEDED = 4;
 const UNIMPLEMENTED = 12;
 
 /** Connects at the first call, and again after the runtime restarts. */
-export async function openChannel(endpoint: string, usualDeadlineMs: number): Promise<Channel> {
+export async function openChannel(endpoint: string, usualDeadlineMs: number, reach?: Reach): Promise<Channel> {
   const socket = socketPathOf(endpoint);
+  const address = (await reach?.(socket)) ?? socket;
   const [{ default: grpc }, { default: protobuf }] = await Promise.all([
     import('@grpc/grpc-js'),
     import('protobufjs/light.js'),
   ]);
-  const client = new grpc.Client(`unix:${socket}`, grpc.credentials.createInsecure(), {
+  const client = new grpc.Client(`unix:${address}`, grpc.credentials.createInsecure(), {
     'grpc.default_authority': 'localhost',
     'grpc.enable_http_proxy': 0,
     'grpc.enable_channelz': 0,

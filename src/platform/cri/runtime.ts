@@ -1,4 +1,5 @@
 import type { RuntimeContainer, Sandbox } from '../../model/runtime.ts';
+import type { Reach } from '../linux/node-entry.ts';
 import { openChannel, type Channel } from './channel.ts';
 import type { PodFilter } from './fields.ts';
 import { listContainers, listSandboxes } from './read-lists.ts';
@@ -15,8 +16,8 @@ export interface Runtime {
 }
 
 /** `endpoint` is a socket's path or a unix:// URL. A runtime that is not there fails each call, not this one. */
-export async function connectRuntime(endpoint: string, deadlineMs = 10_000): Promise<Runtime> {
-  const channel = await openChannel(endpoint, deadlineMs);
+export async function connectRuntime(endpoint: string, deadlineMs = 10_000, reach?: Reach): Promise<Runtime> {
+  const channel = await openChannel(endpoint, deadlineMs, reach);
   return {
     channel,
     listSandboxes: (filter = {}, signal) => listSandboxes(channel, filter, signal),

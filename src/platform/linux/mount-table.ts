@@ -3,6 +3,7 @@ import { release } from 'node:os';
 import type { Mount } from '../../model/mount.ts';
 import { parseMountinfo } from '../../model/mountinfo.ts';
 import { coalesced } from '../coalesce.ts';
+import { nodeProc } from './node-entry.ts';
 
 const MOST_READS = 10;
 
@@ -15,7 +16,7 @@ const keepsItsPlace = major > 5 || (major === 5 && minor >= 8);
  * the last two counts. Callers share the result, and must not change it.
  */
 export const readMounts = coalesced(async (): Promise<Mount[]> => {
-  const read = (): Promise<string> => readFile('/proc/self/mountinfo', 'latin1');
+  const read = (): Promise<string> => readFile(`${nodeProc()}/mountinfo`, 'latin1');
   if (keepsItsPlace) return parseMountinfo(await read());
   let [earlier, later] = [await read(), await read()];
   for (let reads = 2; earlier !== later && reads < MOST_READS; reads++) [earlier, later] = [later, await read()];

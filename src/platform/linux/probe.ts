@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToBytes } from '../../model/path-bytes.ts';
+import { enteringProgram, nodeEntry } from './node-entry.ts';
 
 /** The probe's name in /proc, by which a later run knows one that could not be killed. */
 export const PROBE_NAME = 'bilge-probe';
@@ -15,7 +16,7 @@ const DYING_MS = 2000;
 
 // statfs, unlike stat, is never answered from a cache. Exiting would wait for the blocked threads, so it kills itself.
 const PROGRAM = `
-const { statfs } = require('node:fs/promises');
+const { readlink, statfs } = require('node:fs/promises');
 process.title = '${PROBE_NAME}';
 process.on('disconnect', () => process.kill(process.pid, 'SIGKILL'));
 process.on('message', (groups) => {
@@ -23,7 +24,7 @@ process.on('message', (groups) => {
     for (const [path, bytes] of group) process.send([path, await statfs(bytes).then(() => 0, ({ errno }) => -errno)]);
   })();
 });
-process.send('ready');`;
+readlink('/proc/thread-self/ns/mnt').catch(() => '').then((mounts) => process.send({ mounts }));`;
 
 /**
  * Asks filesystems whether they answer: the groups side by side, and each group's paths in turn, so that a hung one is
@@ -34,7 +35,9 @@ export async function probe(groups: string[][], deadlineMs: number, signal: Abor
   const answers = new Map<string, string>();
   if (groups.length === 0) return answers;
   signal.throwIfAborted();
-  const child = spawn(process.execPath, ['--input-type=commonjs', '--eval', PROGRAM], {
+  const entry = nodeEntry();
+  const program = (entry ? enteringProgram(entry) : '') + PROGRAM;
+  const child = spawn(process.execPath, ['--input-type=commonjs', '--eval', program], {
     cwd: '/',
     detached: true,
     env: { ...process.env, NODE_OPTIONS: '', UV_THREADPOOL_SIZE: String(groups.length) },
@@ -52,6 +55,9 @@ export async function probe(groups: string[][], deadlineMs: number, signal: Abor
       sleep(START_DEADLINE_MS, undefined, waiting),
     ]);
     if (!started) throw new Error('the process that probes mounts did not start in time');
+    // Threads that stayed in the container would find no mount, and so none that is hung.
+    if (entry && (started[0] as { mounts: string }).mounts !== entry.mounts)
+      throw new Error('the threads that probe mounts did not enter the node');
     const expected = new Set(groups.flat()).size;
     const complete = new Promise<void>((resolve) => {
       child.on('message', ([path, errno]: [string, number]) => {

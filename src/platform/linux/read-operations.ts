@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { deletedFileOperations } from './deleted-files.ts';
 import { isNfsAlive, stillHolding, unsentNfsBytes } from './detached.ts';
 import { fileStatus, filesystemSpace, listFolder, readText, resolveLinks, usedBytes } from './files.ts';
@@ -22,6 +23,7 @@ export const readOperations = {
   findPodProcesses,
   findPrograms,
   findUsers,
+  hostname,
   isNfsAlive,
   listFolder,
   readText,

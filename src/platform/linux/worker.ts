@@ -1,6 +1,8 @@
 // The child process that makes every call which may block on a filesystem. It does one at a time.
 import { codeOf, messageOf } from '../../model/errors.ts';
+import { enterNode } from './enter-node.ts';
 import { libcCall } from './libc.ts';
+import type { NodeEntry } from './node-entry.ts';
 import { readOperations } from './read-operations.ts';
 import type { Reply, Request } from './workers.ts';
 import { writeOperations } from './write-operations.ts';
@@ -33,5 +35,13 @@ try {
   // Without koffi, reading still works.
 }
 
-process.on('message', (request: Request) => process.send?.(answer(request)));
-process.send?.({ result: 'ready' } satisfies Reply);
+// One that could not enter the node takes no request: it would answer for the container.
+try {
+  const [, , entry] = process.argv;
+  if (entry !== undefined) enterNode(JSON.parse(entry) as NodeEntry);
+  process.on('message', (request: Request) => process.send?.(answer(request)));
+  process.send?.({ result: 'ready' } satisfies Reply);
+} catch (error) {
+  process.on('message', () => undefined);
+  process.send?.({ error: { message: messageOf(error) } } satisfies Reply);
+}

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../model/duration.ts';
 import { isWithin } from '../../model/mount.ts';
+import { nodeEntry } from './node-entry.ts';
 
 export interface Request {
   name: string;
@@ -81,8 +82,9 @@ export class Workers {
     for (let child = this.#idle.pop(); child; child = this.#idle.pop()) if (child.connected) return child;
     const freed = this.#all.size < EAGER_CHILDREN ? undefined : await this.#nextFreed();
     if (freed) return freed;
+    const entry = nodeEntry();
     // It gets no working directory or pipe of ours to hold on to, and its own group, so that Ctrl-C cannot cut a step.
-    const child = fork(this.#script, {
+    const child = fork(this.#script, entry ? [JSON.stringify(entry)] : [], {
       cwd: '/',
       stdio: 'ignore',
       detached: true,
@@ -93,9 +95,11 @@ export class Workers {
     child.once('exit', () => this.#all.delete(child));
     // A failure to start or to send is reported to whoever waits for the reply.
     child.on('error', () => undefined);
-    if (!(await this.#replyOf(child, START_DEADLINE_MS, signal)))
-      throw new Error('a child process did not start in time');
-    return child;
+    const greeting = await this.#replyOf(child, START_DEADLINE_MS, signal);
+    if (!greeting) throw new Error('a child process did not start in time');
+    if ('result' in greeting) return child;
+    dismiss(child);
+    throw new Error(greeting.error.message);
   }
 
   #nextFreed(): Promise<ChildProcess | undefined> {

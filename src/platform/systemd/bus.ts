@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../model/duration.ts';
 import { messageOf } from '../../model/errors.ts';
+import type { Reach } from '../linux/node-entry.ts';
 
 export interface Call {
   /** Default: the manager. */
@@ -17,8 +18,8 @@ export interface Bus {
   close(): void;
 }
 
-const SYSTEM_BUS = 'unix:path=/run/dbus/system_bus_socket';
-const PRIVATE_SOCKET = 'unix:path=/run/systemd/private';
+const SYSTEM_BUS = '/run/dbus/system_bus_socket';
+const PRIVATE_SOCKET = '/run/systemd/private';
 const DEADLINE_MS = 25_000;
 const GREETING_DEADLINE_MS = 10_000;
 const PING: Call = { interface: 'org.freedesktop.DBus.Peer', member: 'Ping' };
@@ -27,10 +28,10 @@ const PING: Call = { interface: 'org.freedesktop.DBus.Peer', member: 'Ping' };
  * By the system bus, or else by the private socket, which works without dbus-daemon but is sent every signal.
  * An address in DBUS_SYSTEM_BUS_ADDRESS is the only one tried.
  */
-export async function connectSystemd(env: NodeJS.ProcessEnv, signal: AbortSignal): Promise<Bus> {
+export async function connectSystemd(env: NodeJS.ProcessEnv, signal: AbortSignal, reach: Reach): Promise<Bus> {
   const failures: string[] = [];
   for (const address of env.DBUS_SYSTEM_BUS_ADDRESS ? [env.DBUS_SYSTEM_BUS_ADDRESS] : [SYSTEM_BUS, PRIVATE_SOCKET]) {
-    const bus = await open(address);
+    const bus = await open(address.startsWith('/') ? `unix:path=${await reach(address)}` : address);
     try {
       await greet(bus, signal);
       return bus;

@@ -1,4 +1,5 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { dirname } from 'node:path';
 import type { Mount } from '../../../src/model/mount.ts';
 import { pathToBytes } from '../../../src/model/path-bytes.ts';
@@ -32,6 +33,7 @@ export function fixtureNode(tree: Tree, programs: RunningProgram[] = []): Reader
     else symlinkSync(pathToBytes(content.link === '/dev/null' ? content.link : top + content.link), top + path);
   }
   const operations = {
+    hostname,
     findPrograms: (names: string[]) => programs.filter(({ name }) => names.includes(name)),
     readText: (path: string) => readText(top + path),
     listFolder: (path: string) => listFolder(top + path),

@@ -1,8 +1,8 @@
-import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import type { Mount } from '../../../model/mount.ts';
 import type { Kubelet } from '../../../model/node.ts';
 import type { HostOptions, Reader } from '../../../platform/host.ts';
+import { runsInPod } from '../../../platform/linux/node-entry.ts';
 import { chooseLaunch } from './choice.ts';
 import { readKubeletConfig } from './config.ts';
 import { isTrue } from './flags.ts';
@@ -21,8 +21,9 @@ export async function findLayout({ read, readMounts, options, note }: LayoutCont
   const running = await findKubelets(read);
   const apart = running.find(({ sharesOurMounts }) => sharesOurMounts === false);
   if (apart) {
+    const advice = runsInPod() ? 'on the node, run bilge' : 'run bilge';
     throw new Error(
-      `the kubelet is in another mount namespace; run bilge under nsenter --mount --target ${String(apart.pid)}`,
+      `the kubelet is in another mount namespace; ${advice} under nsenter --mount --target ${String(apart.pid)}`,
     );
   }
 
@@ -37,7 +38,7 @@ export async function findLayout({ read, readMounts, options, note }: LayoutCont
     pid: pid ?? running[0]?.pid,
     root,
     runningRoot,
-    nodeName: options.nodeName ?? (flags.get('hostname-override') ?? hostname()).trim().toLowerCase(),
+    nodeName: options.nodeName ?? (flags.get('hostname-override') ?? (await read('hostname'))).trim().toLowerCase(),
     runtimeEndpoint:
       endpoint === undefined || endpoint.includes(UNREADABLE)
         ? await findSocket(read, distribution.sockets, pid !== undefined)

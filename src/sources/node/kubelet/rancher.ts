@@ -1,5 +1,4 @@
 // k3s and RKE2 share their settings. k3s wipes its command line, so even a running one is read from its files.
-import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import type { Reader } from '../../../platform/host.ts';
 import { filesIn, readYaml } from './config.ts';
@@ -40,7 +39,7 @@ async function launchOf(read: Reader, distribution: Distribution, unit: UnitComm
   const last = (flag: string): string | undefined => settings.get(flag)?.findLast((value) => value !== '');
 
   const data = resolve(workingDirectory, last('data-dir') ?? variable('DATA_DIR') ?? `/var/lib/rancher/${name}`);
-  const nodeName = last('node-name') ?? variable('NODE_NAME') ?? hostname();
+  const nodeName = last('node-name') ?? variable('NODE_NAME') ?? (await read('hostname'));
   const id = isTrue(last('with-node-id')) ? await read('readText', '/etc/rancher/node/id') : undefined;
   const endpoint = last('container-runtime-endpoint');
   const flags = parseFlags([
