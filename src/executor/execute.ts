@@ -5,7 +5,7 @@ import { counted, formatCount } from '../model/prose.ts';
 import { intentOf, type Plan, type Round } from '../plans/plan.ts';
 import type { Assessment } from '../rules/assess.ts';
 import { confirmerOf, type Confirmer } from './confirm.ts';
-import { PARALLEL_READS, Run, skipped, type Mandate, type Workplace } from './run.ts';
+import { isPermitted, PARALLEL_READS, Run, skipped, type Mandate, type Workplace } from './run.ts';
 
 export interface Execution {
   /** The last reading: what remains. */
@@ -37,7 +37,7 @@ export async function execute(
     if ('steps' in round) await runSteps(round, assessment, run, workplace);
     else await runRemedies(round, run, { ...workplace, observe });
 
-    if (mandate.yes && outcomes.slice(before).some((outcome) => run.isPermitted(outcome))) {
+    if (mandate.yes && outcomes.slice(before).some((outcome) => isPermitted(outcome, mandate))) {
       const again = workplace.stop.aborted ? undefined : await observe();
       if (again && !workplace.stop.aborted) assessment = again;
       else notes.push('The findings are as they were before the last actions.');

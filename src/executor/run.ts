@@ -57,11 +57,6 @@ export class Run {
     for (const outcome of outcomes) if (outcome) this.outcomes.push(outcome);
   }
 
-  isPermitted({ risk, action }: Intent): boolean {
-    const { allow } = this.#mandate;
-    return risk === 'safe' || allow.includes('disruptive') || allow.includes(action);
-  }
-
   /**
    * Takes one intent through every guard and, under `--yes`, carries it out. `confirm` gives its step and the reading
    * that it rests on, and is called only if the step may go ahead. Undefined when the cap turns it away.
@@ -72,7 +67,7 @@ export class Run {
     watch?: Signal,
   ): Promise<Outcome | undefined> {
     const { stop } = this.#workplace;
-    if (!this.isPermitted(intent)) return skipped(intent, permissionNeeded(intent));
+    if (!isPermitted(intent, this.#mandate)) return skipped(intent, permissionNeeded(intent));
     if (!this.budget.take()) return undefined;
     const refuse = (reason: string): Outcome => {
       this.budget.giveBack();
@@ -141,6 +136,10 @@ export class Run {
       );
     }
   }
+}
+
+export function isPermitted({ risk, action }: Intent, { allow }: Mandate): boolean {
+  return risk === 'safe' || allow.includes('disruptive') || allow.includes(action);
 }
 
 export function skipped(intent: Intent, reason: string): Outcome {

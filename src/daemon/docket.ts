@@ -1,0 +1,54 @@
+import type { Intent, Outcome } from '../model/outcome.ts';
+import { intentOf } from '../plans/plan.ts';
+import type { Assessment } from '../rules/assess.ts';
+import { Pause } from './pause.ts';
+
+const LONGEST_PAUSE_MS = 3_600_000;
+
+interface Entry {
+  intent: Intent;
+  readings: number;
+  pause: Pause;
+}
+
+/** The steps that a daemon may take: those that two readings in a row have proposed, and that were not just tried. */
+export class Docket {
+  readonly #isWanted: (intent: Intent) => boolean;
+  readonly #intervalMs: number;
+  #entries = new Map<string, Entry>();
+
+  constructor(isWanted: (intent: Intent) => boolean, intervalMs: number) {
+    this.#isWanted = isWanted;
+    this.#intervalMs = intervalMs;
+  }
+
+  /** Takes each routine reading, once, and returns what is due. `now` is by the monotonic clock. */
+  due({ findings }: Assessment, now: number): Intent[] {
+    const proposed = findings.flatMap(({ id, rule, subject, remedy }) =>
+      remedy.steps.map((step) => intentOf(step, { finding: id, rule, namespace: subject.namespace })),
+    );
+    this.#entries = new Map(
+      proposed.filter(this.#isWanted).map((intent) => {
+        const { readings = 0, pause = new Pause(this.#intervalMs, LONGEST_PAUSE_MS) } =
+          this.#entries.get(keyOf(intent)) ?? {};
+        return [keyOf(intent), { intent, readings: readings + 1, pause }];
+      }),
+    );
+    return [...this.#entries.values()].flatMap(({ intent, readings, pause }) =>
+      readings >= 2 && pause.isOver(now) ? intent : [],
+    );
+  }
+
+  /** A step that is still proposed after it was tried waits twice as long each time. A failure holds its whole finding. */
+  tried(outcomes: readonly Outcome[], now: number): void {
+    const keys = new Set(outcomes.map(keyOf));
+    const failed = new Set(outcomes.filter(({ outcome }) => outcome === 'failed').map(({ finding }) => finding));
+    for (const [key, entry] of this.#entries) {
+      if (keys.has(key) || failed.has(entry.intent.finding)) entry.pause.begin(now);
+    }
+  }
+}
+
+function keyOf({ finding, action, risk, identity }: Intent): string {
+  return `${finding} ${action} ${risk} ${identity}`;
+}

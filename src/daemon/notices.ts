@@ -1,0 +1,75 @@
+// What a reading has to say that the one before did not, as Events.
+import { groupBy } from '../model/collections.ts';
+import { formatDuration } from '../model/duration.ts';
+import type { Limit, Subject } from '../model/finding.ts';
+import { sumHeld } from '../model/held.ts';
+import { describeObject } from '../model/object.ts';
+import { counted } from '../model/prose.ts';
+import type { Report, ReportedAction, ReportedFinding } from '../model/report.ts';
+import { describeHeld } from '../report/wording/amounts.ts';
+import type { Notice } from './write-events.ts';
+
+/** The object on which an Event about this subject is recorded. */
+export type About = (subject?: Subject) => Notice['about'];
+
+const NEAR_MS = 24 * 3_600_000;
+
+export function findingNotices(before: Report | undefined, after: Report, about: About): Notice[] {
+  const [known, current] = [before, after].map(
+    (report) => new Map(report?.findings.filter(({ severity }) => severity !== 'info').map((each) => [each.id, each])),
+  ) as [Map<string, ReportedFinding>, Map<string, ReportedFinding>];
+  const appeared = [...current.values()].filter(({ id, severity }) => known.get(id)?.severity !== severity);
+  const gone = [...known.values()].filter(({ id }) => !after.findings.some((finding) => finding.id === id));
+  const notice = (finding: ReportedFinding, type: Notice['type'], reason: string, words: string): Notice => ({
+    about: about(finding.subject),
+    type,
+    reason,
+    key: finding.id,
+    message: `${finding.rule} ${describeObject(finding.subject)}: ${words}`,
+  });
+  return [
+    ...appeared.map((each) => notice(each, 'Warning', 'LeakFound', `${each.summary} Cause: ${each.cause}`)),
+    ...gone.map((each) => notice(each, 'Normal', 'LeakGone', 'no longer found')),
+  ];
+}
+
+export function limitNotices(before: Report | undefined, after: Report, about: About): Notice[] {
+  const left = ({ exhaustedAt = '' }: Limit, { observedAt }: Report): number =>
+    Date.parse(exhaustedAt) - Date.parse(observedAt);
+  const near = (report: Report): Limit[] => report.limits.filter((limit) => left(limit, report) < NEAR_MS);
+  const nameOf = ({ name, namespace }: Limit): string => (namespace === undefined ? name : `${name} in ${namespace}`);
+  const known = new Set(before && near(before).map(nameOf));
+  return near(after)
+    .filter((limit) => !known.has(nameOf(limit)))
+    .map((limit) => {
+      const driver = after.findings.find(({ id }) => id === limit.drivenBy);
+      const cause = driver ? `, driven by ${driver.rule} ${describeObject(driver.subject)}` : '';
+      const when = left(limit, after) > 0 ? `runs out in about ${formatDuration(left(limit, after))}` : 'has run out';
+      const message = `${nameOf(limit)} ${when}${cause}`;
+      return { about: about(driver?.subject), type: 'Warning', reason: 'LimitNear', key: nameOf(limit), message };
+    });
+}
+
+/** One for each finding that was acted on, and one for each whose remedy failed. */
+export function actionNotices(
+  actions: ReportedAction[],
+  subjectOf: (finding: string) => Subject | undefined,
+  about: About,
+): Notice[] {
+  return [...groupBy(actions, ({ finding }) => finding)].flatMap(([key, steps]) => {
+    const subject = subjectOf(key);
+    const notice = (type: Notice['type'], reason: string, words: string): Notice => {
+      const message = `${subject ? describeObject(subject) : key}: ${words}`;
+      return { about: about(subject), type, reason, key, message };
+    };
+    const done = steps.filter(({ outcome }) => outcome === 'done');
+    const failure = steps.find(({ outcome }) => outcome === 'failed');
+    const freed = describeHeld(sumHeld(done.map((step) => step.freed)));
+    return [
+      ...(done.length > 0 ? [notice('Normal', 'Reclaimed', `${counted(done.length, 'action')} freed ${freed}`)] : []),
+      ...(failure
+        ? [notice('Warning', 'ReclaimFailed', `${failure.action} ${failure.target}: ${failure.reason ?? ''}`)]
+        : []),
+    ];
+  });
+}

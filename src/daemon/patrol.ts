@@ -1,0 +1,155 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Execution } from '../executor/execute.ts';
+import { withForecasts } from '../forecast/forecast.ts';
+import { remember, type History } from '../forecast/history.ts';
+import { messageOf } from '../model/errors.ts';
+import type { Report, ReportedAction, ReportedFinding } from '../model/report.ts';
+import { buildReport } from '../report/build.ts';
+import type { Assessment } from '../rules/assess.ts';
+import type { Log } from './log.ts';
+import type { Metrics } from './metrics.ts';
+import { actionNotices, findingNotices, limitNotices, type About } from './notices.ts';
+import type { Notice } from './write-events.ts';
+
+export interface Duties {
+  command: 'agent' | 'controller';
+  intervalMs: number;
+  /** The flags that the findings' commands carry. */
+  flags: string[];
+  observe: () => Promise<Assessment>;
+  /** Given every reading, once. Undefined when it did not act. */
+  mend?: (assessment: Assessment) => Promise<Execution | undefined>;
+  publish: (report: Report, history: History) => Promise<void>;
+  about: About;
+  announce: (notice: Notice) => Promise<void>;
+  /** After each round, however it ended. */
+  rest?: () => Promise<void> | void;
+  metrics: Metrics;
+  log: Log;
+}
+
+const RECENT_ACTIONS = 20;
+const JITTER = 0.1;
+/** A round's own deadlines add up to less, even at the cap of actions. */
+const STALLED_MS = 3_600_000;
+
+/** A daemon's loop: read, forecast, publish, mend. */
+export class Patrol {
+  readonly #duties: Duties;
+  #history: History;
+  #latest?: Report;
+  #roundStartedAt?: number;
+  #wake = new AbortController();
+
+  /** `earlier` is the report that was published last, by this process or another. */
+  constructor(duties: Duties, history: History, earlier?: Report) {
+    this.#duties = duties;
+    this.#history = history;
+    this.#latest = earlier;
+  }
+
+  get isLive(): boolean {
+    return performance.now() - (this.#roundStartedAt ?? Infinity) < STALLED_MS;
+  }
+
+  /** Cuts the next wait short. */
+  wake(): void {
+    this.#wake.abort();
+  }
+
+  /** Never rejects. */
+  async run(stop: AbortSignal): Promise<void> {
+    const onStop = (): void => this.wake();
+    stop.addEventListener('abort', onStop);
+    while (!stop.aborted) {
+      this.#wake = new AbortController();
+      await this.round(stop);
+      const delay = this.#duties.intervalMs * (1 + JITTER * (2 * Math.random() - 1));
+      await sleep(delay, undefined, { signal: this.#wake.signal }).catch(() => undefined);
+    }
+    stop.removeEventListener('abort', onStop);
+  }
+
+  async round(stop: AbortSignal): Promise<void> {
+    const { observe, mend, rest, metrics, log } = this.#duties;
+    this.#roundStartedAt = performance.now();
+    try {
+      const assessment = await observe();
+      // A reading that was cut short is blind, and says nothing about the node.
+      if (stop.aborted) return;
+      metrics.countReading(performance.now() - this.#roundStartedAt);
+      this.#history = remember(this.#history, assessment);
+      await this.#publish({ assessment, outcomes: [], notes: [] }, assessment);
+      const execution = await mend?.(assessment);
+      if (execution?.outcomes.length) await this.#publish(execution, assessment);
+    } catch (error) {
+      if (!stop.aborted) log.error({ error: messageOf(error) }, 'a round failed');
+    } finally {
+      await Promise.resolve(rest?.()).catch((error: unknown) => log.warn({ error: messageOf(error) }, 'rest failed'));
+      this.#roundStartedAt = undefined;
+    }
+  }
+
+  async #publish({ assessment, outcomes, notes }: Execution, first: Assessment): Promise<void> {
+    const { command, flags, publish, about, announce, metrics, log } = this.#duties;
+    const before = this.#latest;
+    const built = buildReport(withForecasts(assessment, this.#history), { command, flags, outcomes });
+    const at = new Date().toISOString();
+    const actions = built.actions.map((action) => ({ ...action, at, node: built.coverage.node }));
+    const labels = new Map(assessment.findings.map((finding) => [finding.id, finding.labels]));
+    const report: Report = {
+      ...built,
+      findings: [...built.findings.map((each) => ({ ...each, labels: labels.get(each.id) })), ...unseen(before, built)],
+      actions: recent([...(before?.actions ?? []), ...actions]),
+      freed: undefined,
+    };
+    this.#latest = metrics.report = report;
+    metrics.countActions(actions);
+    for (const action of actions) log[action.outcome === 'failed' ? 'error' : 'info'](action, 'step');
+    for (const note of notes) log.info(note);
+    logBlindness(before, report, log);
+
+    try {
+      await publish(report, this.#history);
+    } catch (error) {
+      metrics.countPublishFailure();
+      log.warn({ error: messageOf(error) }, 'could not publish the report');
+    }
+    const notices = [
+      ...actionNotices(actions, (id) => first.findings.find((finding) => finding.id === id)?.subject, about),
+      ...findingNotices(before, report, about),
+      ...limitNotices(before, report, about),
+    ];
+    for (const notice of notices) {
+      log[notice.type === 'Warning' ? 'warn' : 'info']({ reason: notice.reason }, notice.message);
+      await announce(notice);
+    }
+  }
+}
+
+/** Unknown is not absent: what a rule found stands, marked as stale, for as long as that rule is blind. */
+function unseen(before: Report | undefined, { coverage }: Report): ReportedFinding[] {
+  const blind = new Set(coverage.rules.filter(({ status }) => status === 'blind').map(({ id }) => id));
+  return (before?.findings ?? [])
+    .filter(({ rule }) => blind.has(rule))
+    .map((finding) => ({ ...finding, staleSince: finding.staleSince ?? before?.observedAt }));
+}
+
+/** A step that is skipped again and again is listed once, so that it does not push out what was done. */
+function recent(actions: ReportedAction[]): ReportedAction[] {
+  const keyed = new Map<unknown, ReportedAction>();
+  for (const each of actions) {
+    const key = each.outcome === 'skipped' ? `${each.finding} ${each.reason ?? ''}` : each;
+    if (!keyed.has(key)) keyed.set(key, each);
+  }
+  return [...keyed.values()].slice(-RECENT_ACTIONS);
+}
+
+function logBlindness(before: Report | undefined, after: Report, log: Log): void {
+  const failed = (report?: Report): Report['sources'] =>
+    report?.sources.filter(({ status }) => status === 'failed') ?? [];
+  const known = new Set(failed(before).map(({ name }) => name));
+  for (const { name, detail } of failed(after))
+    if (!known.delete(name)) log.warn({ source: name, error: detail }, 'a source cannot be read');
+  for (const name of known) log.info({ source: name }, 'a source can be read again');
+}

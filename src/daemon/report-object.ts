@@ -1,0 +1,102 @@
+// Cuts a report down to an object that is safe to keep one of for every node.
+import type { Limit, Severity } from '../model/finding.ts';
+import { HEARTBEAT_MS, type ReportObject, type ReportSummary } from '../model/fleet.ts';
+import type { Report, ReportedFinding } from '../model/report.ts';
+import { shareOf } from '../report/wording/limits.ts';
+
+export type ReportContent = Pick<ReportObject, 'summary' | 'staleAfterSeconds' | 'report'>;
+
+/** 5,000 nodes at their fullest take a twelfth of etcd's usual quota. */
+export const MOST_BYTES = { NodeReport: 32 * 1024, ClusterReport: 256 * 1024 };
+const MOST_LIMITS = { NodeReport: 20, ClusterReport: 60 };
+const LONGEST_TEXT = 500;
+const MOST_LINES = 8;
+
+/** Such limits come and go with pods. */
+export function isOfOnePod({ name }: Limit): boolean {
+  return name.startsWith('pids/');
+}
+
+export function contentOf(
+  kind: ReportObject['kind'],
+  whole: Report,
+  { mode, intervalMs }: { mode: ReportSummary['mode']; intervalMs: number },
+): ReportContent {
+  const limits = whole.limits.toSorted(byUrgency).slice(0, MOST_LIMITS[kind]);
+  const [first] = limits;
+  const count = (wanted: Severity): number => whole.findings.filter(({ severity }) => severity === wanted).length;
+  const summary = {
+    mode,
+    critical: count('critical'),
+    warning: count('warning'),
+    info: count('info'),
+    blind: whole.coverage.rules.filter(({ status }) => status === 'blind').length,
+    firstLimit: first?.exhaustedAt && first.name,
+    exhaustedAt: first?.exhaustedAt,
+  };
+  const report: Report = {
+    ...whole,
+    findings: [],
+    limits: limits.map((limit) => ({ ...limit, detail: short(limit.detail) })),
+    sources: whole.sources
+      .filter(({ status, detail }) => status === 'failed' || (status === 'ok' && detail))
+      .map((source) => ({ ...source, detail: short(source.detail) })),
+    actions: whole.actions.map((action) => ({
+      ...action,
+      target: short(action.target),
+      detail: short(action.detail),
+      reason: short(action.reason),
+      remains: short(action.remains),
+    })),
+    notes: whole.notes.slice(0, MOST_LINES).map((note) => short(note)),
+  };
+  return {
+    summary,
+    // Two heartbeats may be missed.
+    staleAfterSeconds: Math.ceil((3 * Math.max(HEARTBEAT_MS, intervalMs)) / 1000),
+    report: filled(report, whole.findings, MOST_BYTES[kind]),
+  };
+}
+
+/** Findings come first, the most severe of them: all else may take half of the room at most. */
+function filled(report: Report, findings: ReportedFinding[], mostBytes: number): Report {
+  for (const list of [report.actions, report.sources]) while (sizeOf(list) > mostBytes / 8) list.shift();
+  while (sizeOf(report) > mostBytes / 2 && report.limits.length > 0) report.limits.pop();
+  let room = mostBytes - 1024 - sizeOf(report);
+  for (const finding of findings.map(shortFinding)) {
+    room -= sizeOf(finding) + 1;
+    if (room < 0) break;
+    report.findings.push(finding);
+  }
+  const omitted = findings.length - report.findings.length;
+  return { ...report, coverage: { ...report.coverage, omitted: omitted > 0 ? omitted : undefined } };
+}
+
+function shortFinding(finding: ReportedFinding): ReportedFinding {
+  const { summary, cause, evidence, remedy, labels, causes, causedBy } = finding;
+  // Half a command, or half of a list of them, could do harm. `--node` prints them whole.
+  const unlessLong = <Value>(value: Value): Value | undefined => (sizeOf(value) > 4 * LONGEST_TEXT ? undefined : value);
+  return {
+    ...finding,
+    summary: short(summary),
+    cause: short(cause),
+    evidence: evidence.slice(0, MOST_LINES).map((line) => short(line)),
+    remedy: { ...remedy, summary: short(remedy.summary), commands: unlessLong(remedy.commands) },
+    labels: unlessLong(labels),
+    causes: causes?.slice(0, MOST_LINES),
+    causedBy: causedBy?.slice(0, MOST_LINES),
+  };
+}
+
+function short<Text extends string | undefined>(text: Text): Text {
+  return text !== undefined && text.length > LONGEST_TEXT ? (`${text.slice(0, LONGEST_TEXT - 1)}…` as Text) : text;
+}
+
+function sizeOf(value: unknown): number {
+  return value === undefined ? 0 : Buffer.byteLength(JSON.stringify(value));
+}
+
+function byUrgency(a: Limit, b: Limit): number {
+  const time = ({ exhaustedAt }: Limit): number => (exhaustedAt ? Date.parse(exhaustedAt) : Number.MAX_SAFE_INTEGER);
+  return time(a) - time(b) || shareOf(b) - shareOf(a);
+}
