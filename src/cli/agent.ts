@@ -1,5 +1,120 @@
+import { HistoryStore } from '../daemon/agent/history-store.ts';
+import { viewOfNode } from '../daemon/agent/node-view.ts';
+import { Turns } from '../daemon/agent/turns.ts';
+import { publishNode } from '../daemon/agent/write-node.ts';
+import { Metrics } from '../daemon/metrics.ts';
+import { Patrol } from '../daemon/patrol.ts';
+import { contentOf } from '../daemon/report-object.ts';
+import { serveStatus } from '../daemon/status-server.ts';
+import { EventWriter } from '../daemon/write-events.ts';
+import { ReportWriter } from '../daemon/write-report.ts';
+import { historyOf } from '../forecast/history.ts';
+import { InputError } from '../model/errors.ts';
+import type { Target } from '../model/pressure.ts';
+import type { Origin } from '../model/snapshot.ts';
+import { parseTarget } from '../model/threshold.ts';
+import { pause } from '../platform/kube/abort.ts';
+import { nodeOf } from '../report/build.ts';
+import { sources } from '../sources/index.ts';
+import { readSnapshot } from '../sources/read.ts';
+import { mendingOf } from './agent-mending.ts';
 import type { AgentFlags } from './daemon-flags.ts';
+import { prepareDaemon, type Daemon } from './daemon.ts';
+import { observerOf } from './observer.ts';
+import { inSession, type Session } from './session.ts';
 
-export function agent(flags: AgentFlags): Promise<void> {
-  return Promise.reject(new Error(`not built yet: ${JSON.stringify(flags)}`));
+/** A fleet that starts at once spreads its first lists over this long. */
+const SPREAD_MS = 30_000;
+const FIRST_SYNC_MS = 15_000;
+
+export async function agent(flags: AgentFlags): Promise<void> {
+  if (flags.target && !flags.relieve) throw new InputError('--target goes with --relieve');
+  const targets = flags.target?.map(parseTarget);
+  const daemon = await prepareDaemon('node', flags);
+  if (flags.relieve && !daemon.choices.rules.some(({ id }) => id === 'node-pressure'))
+    throw new InputError('--relieve needs the rule node-pressure, which is turned off');
+  await inSession(flags, (session) =>
+    watchNode(flags, targets, daemon, { ...session, progress: (text) => daemon.log.debug(text) }),
+  ).finally(() => daemon.client.close());
+  daemon.log.info('stopped');
+}
+
+async function watchNode(
+  flags: AgentFlags,
+  targets: Target[] | undefined,
+  daemon: Daemon,
+  session: Session,
+): Promise<void> {
+  const { client, choices, log } = daemon;
+  const { stop, signal, host } = session;
+  const { interval: intervalMs } = flags;
+  const node = (host.options.nodeName ??= await findNodeName(daemon, session));
+  const mode = flags.reclaim || flags.relieve ? 'reclaim' : 'observe';
+  const metrics = new Metrics('agent');
+  let patrol: Patrol | undefined;
+  // Ready from the start: a rollout must not stall on a sick node, which is where the agent is needed.
+  const closeServer = await serveStatus(flags.listen, {
+    metrics: () => metrics.text(),
+    isLive: () => patrol?.isLive ?? true,
+    isReady: () => true,
+  });
+  log.info({ node, mode }, 'started');
+
+  await pause(Math.random() * Math.min(intervalMs, SPREAD_MS), stop);
+  const view = viewOfNode(client, node, log);
+  const watching = view.run(stop);
+  const reports = new ReportWriter(client, 'NodeReport', node, intervalMs);
+  const store = new HistoryStore(flags.stateFolder, log);
+  const [earlier, saved] = await Promise.all([
+    reports.read(stop).catch(() => undefined),
+    store.load(),
+    view.synced(AbortSignal.any([stop, AbortSignal.timeout(FIRST_SYNC_MS)])).catch(() => undefined),
+  ]);
+
+  const origin: Origin = { scopes: ['node'] };
+  const events = new EventWriter(client, { component: 'bilge-agent', host: node }, log);
+  const turns = new Turns(
+    client,
+    { name: flags.name, node, count: flags.maxActingNodes, pauseMs: flags.actingPause },
+    log,
+  );
+  const relief = flags.relieve ? { targets } : undefined;
+  try {
+    patrol = new Patrol(
+      {
+        command: 'agent',
+        intervalMs,
+        flags: ['--node', node, ...daemon.carriedFlags],
+        observe: observerOf(choices, origin, { ...session, api: () => view.api, watch: { absent: new Map() } }),
+        mend: mode === 'reclaim' ? mendingOf(daemon, session, { origin, turns, intervalMs, relief }) : undefined,
+        async publish(report, history) {
+          store.keep(history);
+          const own = view.node();
+          if (!own) throw new Error(`Node ${node} has not been seen`);
+          await publishNode(client, own, reports, contentOf('NodeReport', report, { mode, intervalMs }), signal);
+        },
+        // The kubelet's own Events give the name as the UID, and kubectl describe looks for that.
+        about: () => ({ apiVersion: 'v1', kind: 'Node', name: node, uid: node }),
+        announce: (notice) => (signal.aborted ? Promise.resolve() : events.record(notice)),
+        rest: () => host.betweenReadings(),
+        metrics,
+        log,
+      },
+      saved ?? historyOf(earlier?.limits ?? []),
+      earlier,
+    );
+    await patrol.run(stop);
+    await Promise.all([watching, turns.close(), store.flush()]);
+  } finally {
+    closeServer();
+  }
+}
+
+async function findNodeName({ client }: Daemon, session: Session): Promise<string> {
+  const environment = { ...session, api: () => client, signal: session.stop, consistent: false };
+  const snapshot = await readSnapshot(sources, ['node-pods'], environment, { scopes: ['node'] });
+  const name = snapshot.parts['node-pods'] && nodeOf(snapshot);
+  if (name !== undefined) return name;
+  const cause = snapshot.sources.find((source) => source.name === 'node-pods')?.detail;
+  throw new InputError(`cannot tell which Node this machine is: ${cause ?? 'no reason was given'}`);
 }

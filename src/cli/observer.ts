@@ -19,7 +19,7 @@ export interface ExtraReading {
 export function observerOf(
   { rules, settings, isSelected }: Choices,
   origin: Origin,
-  { api, host, now, stop, progress }: Session & Pick<ReadEnvironment, 'api'>,
+  { api, host, now, stop, progress, watch }: Session & Pick<ReadEnvironment, 'api' | 'watch'>,
   extra?: ExtraReading,
 ): Observe {
   return async (focus) => {
@@ -33,7 +33,7 @@ export function observerOf(
     const snapshot = await readSnapshot(
       also?.sources ?? sources,
       [...names, ...(also?.names ?? [])],
-      { api, host, now, signal: stop, namespace, consistent: (focus ?? also) !== undefined },
+      { api, host, now, watch, signal: stop, namespace, consistent: (focus ?? also) !== undefined },
       { ...origin, namespace },
     );
     return assess(snapshot, asked, settings, isSelected);

@@ -5,35 +5,25 @@ import { amountOf, type Target } from '../model/pressure.ts';
 import { listed } from '../model/prose.ts';
 import type { Settings } from '../model/settings.ts';
 import { kubectlCommand } from '../model/shell.ts';
-import type { Parts, Snapshot } from '../model/snapshot.ts';
-import { DEFAULT_MARGIN_PERCENT, defaultTargets, formatTarget, parseTarget } from '../model/threshold.ts';
-import { relievePlan, RELIEVING_RULES, whyNoEviction } from '../plans/relieve.ts';
+import type { Snapshot } from '../model/snapshot.ts';
+import { formatTarget, parseTarget } from '../model/threshold.ts';
+import { relievePlan, whyNoEviction } from '../plans/relieve.ts';
 import { shortfallRule } from '../plans/relieve/shortfall.ts';
 import { EXIT } from '../report/exit-status.ts';
 import { assess } from '../rules/assess.ts';
-import { sources } from '../sources/index.ts';
-import { readUsage } from '../sources/node/pressure/usage.ts';
-import { defineSource, type Source } from '../sources/source.ts';
 import { act, mandateOf, unlessStopped, type Acted } from './acting.ts';
 import { choose } from './choices.ts';
 import type { RelieveFlags } from './flags.ts';
 import { inspecting } from './inspection.ts';
 import { publish } from './publish.ts';
-
-type TargetsIn = (snapshot: Pick<Snapshot, 'parts'>) => Target[];
+import { reliefOf } from './relief.ts';
 
 export async function relieve(given: RelieveFlags): Promise<number> {
   const flags = { ...given, scope: 'node' as const };
   const asked = flags.target?.map(parseTarget);
   const choices = await choose(flags);
   const { settings } = choices;
-  const targetsIn: TargetsIn = ({ parts: { signals = [], 'eviction-thresholds': thresholds } }) =>
-    asked ?? (thresholds ? defaultTargets(thresholds, signals, DEFAULT_MARGIN_PERCENT) : []);
-  const rules = choices.rules.filter(({ id }) => id in RELIEVING_RULES);
-  const extra = {
-    sources: sources.map((source) => (source.name === 'usage' ? usageFor(targetsIn) : source)),
-    names: ['signals', 'eviction-thresholds', 'usage', 'images', 'deleted-files', 'leftover-mounts'] as const,
-  };
+  const { targetsIn, rules, extra } = reliefOf(asked, choices.rules);
 
   const acted = await inspecting(
     flags,
@@ -68,24 +58,6 @@ export async function relieve(given: RelieveFlags): Promise<number> {
 /** The config can put things out of reach, but cannot make a missed target a met one. */
 function withoutExclusions(settings: Settings): Settings {
   return { ...settings, exclude: [], rules: {} };
-}
-
-/** In place of the usual source, which knows only the kubelet's thresholds. */
-function usageFor(targetsIn: TargetsIn): Source {
-  return defineSource({
-    name: 'usage',
-    needs: ['kubelet', 'mounts', 'signals'],
-    after: ['runtime', 'eviction-thresholds'],
-    read(context, parts): Promise<Parts['usage']> {
-      const targets = targetsIn({ parts });
-      const starved = parts.signals.filter((reading) =>
-        targets.some(
-          ({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading),
-        ),
-      );
-      return starved.length === 0 ? Promise.resolve({ pods: [] }) : readUsage(context, parts, starved);
-    },
-  });
 }
 
 function requireReadings(targets: Target[], { parts: { signals } }: Snapshot): void {

@@ -10,6 +10,11 @@ export interface ReadContext {
   namespace?: string;
   /** Set for the reading just before acting: nothing may come from a cache that can lag. */
   consistent: boolean;
+  /**
+   * Set for an agent's routine readings, which come from watches and must not poll. `absent` holds, by source, the pod
+   * UIDs that a consistent list has not had: a UID does not come back.
+   */
+  watch?: { absent: Map<SourceName, Set<string>> };
   signal: AbortSignal;
   now: () => number;
   /** Adds to this source's `detail` in the report: what a reading that worked still could not see. */

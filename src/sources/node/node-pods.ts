@@ -1,9 +1,10 @@
 import type { NodePod } from '../../model/node.ts';
 import { podUidOf } from '../../model/pod-mount.ts';
+import type { SourceName } from '../../model/snapshot.ts';
 import { timeOf, trimMetadata } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { podTotal, trimPod, type ApiPod } from '../cluster/trim-pod.ts';
-import { defineSource } from '../source.ts';
+import { defineSource, type ReadContext } from '../source.ts';
 import { findOwnNode } from './node-identity.ts';
 import { RESOURCE_SOURCES } from './resources.ts';
 
@@ -34,7 +35,8 @@ export const nodePods = defineSource({
         ...mounts.flatMap(({ path }) => podUidOf(kubelet.root, path) ?? []),
         ...records.flatMap(({ podUid }) => podUid || []),
       ];
-      if (!context.consistent && onNode.some((uid) => !cached.has(uid))) pods = await list(true);
+      const missing = onNode.filter((uid) => !cached.has(uid));
+      pods = (await unlessKnownAbsent(context, 'node-pods', missing, () => list(true))) ?? pods;
       const known = uidsOf(pods);
       if (!ownNode && !runtime?.sandboxes.some(({ podUid }) => known.has(podUid))) {
         throw new Error(
@@ -46,6 +48,20 @@ export const nodePods = defineSource({
     return { node, pods, onlyNamespace: namespace, keepsTerminatedVolumes: keeps === 'true' };
   },
 });
+
+/** Makes the consistent list that must settle whether pods that the cache lacks have gone, if there is any doubt. */
+export async function unlessKnownAbsent(
+  { consistent, watch }: ReadContext,
+  source: SourceName,
+  missing: string[],
+  list: () => Promise<NodePod[]>,
+): Promise<NodePod[] | undefined> {
+  if (consistent || missing.every((uid) => watch?.absent.get(source)?.has(uid))) return undefined;
+  const pods = await list();
+  const known = uidsOf(pods);
+  watch?.absent.set(source, new Set(missing.filter((uid) => !known.has(uid))));
+  return pods;
+}
 
 function uidsOf(pods: NodePod[]): Set<string> {
   return new Set(pods.map((pod) => pod.staticUid ?? pod.uid));

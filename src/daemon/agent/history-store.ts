@@ -1,0 +1,56 @@
+import { mkdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { formatHistory, parseHistory } from '../../config/history-file.ts';
+import type { History } from '../../forecast/history.ts';
+import { codeOf, messageOf } from '../../model/errors.ts';
+import { writePrivateFile } from '../../platform/atomic-file.ts';
+import type { Log } from '../log.ts';
+
+const SAVE_GAP_MS = 5 * 60_000;
+
+/** An agent's history, on its node's disk. That disk may be full or stuck, so no reading waits for it. */
+export class HistoryStore {
+  readonly #folder: string;
+  readonly #path: string;
+  readonly #log: Log;
+  #unsaved?: History;
+  #savedAt = -Infinity;
+  #saving?: Promise<void>;
+
+  constructor(folder: string, log: Log) {
+    this.#folder = folder;
+    this.#path = join(folder, 'history.json');
+    this.#log = log;
+  }
+
+  async load(): Promise<History | undefined> {
+    try {
+      return parseHistory(await readFile(this.#path, 'utf8'));
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT')
+        this.#log.warn({ path: this.#path, error: messageOf(error) }, 'the history cannot be read');
+      return undefined;
+    }
+  }
+
+  keep(history: History): void {
+    this.#unsaved = history;
+    if (!this.#saving && performance.now() - this.#savedAt >= SAVE_GAP_MS) void this.flush();
+  }
+
+  /** Never rejects. */
+  async flush(): Promise<void> {
+    await this.#saving;
+    const history = this.#unsaved;
+    if (!history) return;
+    this.#unsaved = undefined;
+    this.#savedAt = performance.now();
+    this.#saving = mkdir(this.#folder, { recursive: true, mode: 0o700 })
+      .then(() => writePrivateFile(this.#path, formatHistory(history)))
+      .catch((error: unknown) =>
+        this.#log.warn({ path: this.#path, error: messageOf(error) }, 'the history was not saved'),
+      )
+      .finally(() => (this.#saving = undefined));
+    await this.#saving;
+  }
+}
