@@ -9,6 +9,7 @@ import {
   addLintFlags,
   addLookingFlags,
   addRelieveFlags,
+  addRemoteFlags,
   addSnapshotFlags,
   addTeardownFlags,
   type LintFlags,
@@ -29,25 +30,25 @@ const program = new Command('bilge')
   .exitOverride();
 
 // Each command is loaded when it runs, so that --help and --version cost little.
-addLookingFlags(program.command('scan'))
+addRemoteFlags(addLookingFlags(program.command('scan')))
   .description('report leaks and how near each limit is; changes nothing')
   .option('--demo', 'run the rules over a recording of a leaking cluster')
   .action(async (flags: ScanFlags) => {
-    process.exitCode = await (await import('./scan.ts')).scan(flags);
+    process.exitCode = (await onNamedNode('scan', flags)) ?? (await (await import('./scan.ts')).scan(flags));
   });
 
-addActingFlags(addLookingFlags(program.command('reclaim')))
+addRemoteFlags(addActingFlags(addLookingFlags(program.command('reclaim'))))
   .description('plan the remedies, or with --yes carry them out')
   .option('--save-plan <file>', 'write the plan to a file, for review')
   .option('--plan <file>', 'act only on what a saved plan names, where its finding still holds')
   .action(async (flags: ReclaimFlags) => {
-    process.exitCode = await (await import('./reclaim.ts')).reclaim(flags);
+    process.exitCode = (await onNamedNode('reclaim', flags)) ?? (await (await import('./reclaim.ts')).reclaim(flags));
   });
 
-addRelieveFlags(program.command('relieve'))
+addRemoteFlags(addRelieveFlags(program.command('relieve')))
   .description('bring this node out of disk, inode, memory or PID pressure with the least harm')
   .action(async (flags: RelieveFlags) => {
-    process.exitCode = await (await import('./relieve.ts')).relieve(flags);
+    process.exitCode = (await onNamedNode('relieve', flags)) ?? (await (await import('./relieve.ts')).relieve(flags));
   });
 
 addTeardownFlags(program.command('teardown'))
@@ -95,6 +96,23 @@ program
   .action(async (rule: string | undefined) => {
     await (await import('./explain.ts')).explain(rule);
   });
+
+program
+  .command('on-node', { hidden: true })
+  .description('serve one run of --node over standard input and output')
+  .option('--hold', 'only keep a short-lived pod alive until that run ends')
+  .action(async (flags: { hold?: boolean }) => {
+    await (await import('./on-node.ts')).onNode(flags);
+  });
+
+/** The exit status, or undefined without --node. */
+async function onNamedNode(command: 'scan' | 'reclaim' | 'relieve', flags: LookingFlags): Promise<number | undefined> {
+  const { node, image, agentNamespace } = flags;
+  if (node !== undefined) return (await import('./remote.ts')).remotely(command, { ...flags, node });
+  if (image !== undefined) throw new InputError('--image goes only with --node');
+  if (agentNamespace !== undefined) throw new InputError('--agent-namespace goes only with --node');
+  return undefined;
+}
 
 function complain(error: unknown): void {
   process.exitCode = EXIT.unknown;

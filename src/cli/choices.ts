@@ -71,7 +71,8 @@ export function named<Item extends { id: string }>(noun: string, all: readonly I
   return item;
 }
 
-export async function settingsOf({ config, minAge, failOn }: LookingFlags): Promise<Settings> {
+export async function settingsOf({ config, minAge, failOn, caller }: LookingFlags): Promise<Settings> {
+  if (caller) return caller.order.settings;
   const base =
     config === undefined
       ? DEFAULT_SETTINGS

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { SEVERITIES, type Severity } from '../model/finding.ts';
 import { ACTION_NAMES, type ActionName } from '../model/step.ts';
+import type { Caller } from '../remote/serve.ts';
 import { FORMATS, type Format } from '../report/render.ts';
 import { among, count, duration, repeated, text } from './flag-values.ts';
 
@@ -21,6 +22,11 @@ export interface LookingFlags {
   runtimeEndpoint?: string;
   config?: string;
   output: Format;
+  node?: string;
+  agentNamespace?: string;
+  image?: string;
+  /** No flag sets it: the command runs on a node for someone who typed --node elsewhere. */
+  caller?: Caller;
 }
 
 export interface ActingFlags {
@@ -95,6 +101,19 @@ export function addNodeFlags(command: Command): Command {
     .option('--node-name <name>', "this machine's Node", text)
     .option('--kubelet-root <folder>', "the kubelet's --root-dir", text)
     .option('--runtime-endpoint <socket>', "the container runtime's CRI socket", text);
+}
+
+export function addRemoteFlags(command: Command): Command {
+  return command
+    .option('--node <name>', 'run on that node from here, through its agent or a short-lived pod', objectName)
+    .option('--agent-namespace <name>', 'for --node: where bilge is installed (default: look everywhere)', objectName)
+    .option('--image <image>', "for --node: a short-lived pod's image (default: the installed one)", text);
+}
+
+function objectName(value: string): string {
+  if (!/^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/.test(text(value)))
+    throw new InvalidArgumentError('Write one name, of lower-case letters, digits, dots and dashes.');
+  return value;
 }
 
 function addTimeoutFlag(command: Command): Command {

@@ -23,7 +23,8 @@ export async function inspecting<Result>(
   use: (inspection: Inspection) => Promise<Result>,
   extra?: ExtraReading,
 ): Promise<Result> {
-  const client = await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env });
+  const client =
+    flags.caller?.api ?? (await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env }));
   return inSession(flags, async (session) => {
     const api = (): KubeApi => {
       if (!client) throw noCredentials(layout);

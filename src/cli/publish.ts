@@ -21,20 +21,25 @@ export function publish(
 }
 
 export function reportOf(assessment: Assessment, details: Details, flags: LookingFlags): Report {
-  return buildReport(assessment, { ...details, selector: flags.selector, flags: carriedFlags(flags, assessment) });
+  const carried = flags.caller?.order.carriedFlags ?? carriedFlags(flags, assessment.snapshot.origin.context);
+  return buildReport(assessment, { ...details, selector: flags.selector, flags: carried });
 }
 
 /** Returns the exit status. */
-export async function print(report: Report, { output }: LookingFlags, { failOn }: Settings): Promise<number> {
-  process.stdout.write(await render(report, output, terminalOf(process.stdout, process.env)));
+export async function print(report: Report, { output, caller }: LookingFlags, { failOn }: Settings): Promise<number> {
+  if (caller) caller.report = report;
+  else process.stdout.write(await render(report, output, terminalOf(process.stdout, process.env)));
   return exitStatusOf(report, failOn);
 }
 
 /** The context is always named: the current one may have changed by the time that the command is pasted. */
-function carriedFlags(flags: LookingFlags, { snapshot }: Assessment): string[] {
+export function carriedFlags(flags: LookingFlags, context: string | undefined): string[] {
   const values = {
     '--kubeconfig': flags.kubeconfig,
-    '--context': snapshot.origin.context,
+    '--context': context,
+    '--node': flags.node,
+    '--agent-namespace': flags.agentNamespace,
+    '--image': flags.image,
     '-n': flags.namespace,
     '--scope': flags.scope,
     '--config': flags.config,

@@ -7,20 +7,18 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { outline } from '../plans/outline.ts';
 import { intentOf } from '../plans/plan.ts';
 import { reclaimPlan } from '../plans/reclaim.ts';
+import type { Caller } from '../remote/serve.ts';
 import { nodeOf } from '../report/build.ts';
 import { act, mandateOf, unlessStopped } from './acting.ts';
 import { choose } from './choices.ts';
 import type { ReclaimFlags } from './flags.ts';
 import { inspecting } from './inspection.ts';
 import { publish } from './publish.ts';
+import { reviewedPlan } from './reviewed-plan.ts';
 
 export async function reclaim(given: ReclaimFlags): Promise<number> {
-  if (given.savePlan !== undefined && (given.yes || given.plan !== undefined)) {
-    throw new InputError('--save-plan only writes a plan for review, and goes with neither --yes nor --plan');
-  }
+  const saved = await reviewedPlan(given);
   if (given.from) return reclaimSaved(given.from, given);
-  const saved =
-    given.plan === undefined ? undefined : await (await import('../config/plan-file.ts')).loadPlan(given.plan);
   const flags = { ...given, minAge: given.minAge ?? saved?.minAgeMs };
   const choices = await choose(flags);
   const { settings } = choices;
@@ -37,7 +35,7 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
     return done;
   });
 
-  if (flags.savePlan !== undefined) acted.notes.push(await save(flags.savePlan, acted, settings));
+  if (flags.savePlan !== undefined) acted.notes.push(await save(flags.savePlan, acted, settings, flags.caller));
   return unlessStopped(await publish(acted.assessment, { command: 'reclaim', ...acted }, flags, settings), acted);
 }
 
@@ -71,6 +69,7 @@ async function save(
   path: string,
   { assessment: { snapshot }, outcomes }: Pick<Execution, 'assessment' | 'outcomes'>,
   settings: Settings,
+  caller?: Caller,
 ): Promise<string> {
   const intents = outcomes
     .filter(({ outcome }) => outcome === 'planned')
@@ -78,14 +77,15 @@ async function save(
   // The shortest in force, so that no step that was reviewed is too young when the plan is carried out.
   const minAgeMs = Math.min(settings.minAgeMs, ...Object.values(settings.rules).flatMap((own) => own.minAgeMs ?? []));
   const { context, server } = snapshot.origin;
-  const { savePlan } = await import('../config/plan-file.ts');
-  await savePlan(path, {
+  const plan: SavedPlan = {
     version: 1,
     kind: 'plan',
     createdAt: new Date(snapshot.takenAt).toISOString(),
     origin: { context, server, node: nodeOf(snapshot) },
     minAgeMs,
     intents,
-  });
+  };
+  if (caller) caller.plan = plan;
+  else await (await import('../config/plan-file.ts')).savePlan(path, plan);
   return `Saved ${counted(intents.length, 'action')} to ${path}. Carry them out with --plan and --yes.`;
 }

@@ -1,5 +1,7 @@
+import { setMaxListeners } from 'node:events';
 import { messageOf } from '../model/errors.ts';
 import { Host, type HostOptions } from '../platform/host.ts';
+import type { Caller } from '../remote/serve.ts';
 import { createProgress } from '../report/progress.ts';
 import { watchInterrupts } from './interrupt.ts';
 
@@ -17,12 +19,14 @@ export interface Session {
 }
 
 export async function inSession<Result>(
-  flags: HostOptions & { timeout?: number },
+  flags: HostOptions & { timeout?: number; caller?: Caller },
   use: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const host = new Host(flags);
   const interrupt = watchInterrupts(flags.timeout);
-  const { stop, abandon } = interrupt;
+  const { caller } = flags;
+  const stop = either(interrupt.stop, caller?.stop);
+  const abandon = either(interrupt.abandon, caller?.abandon);
   const progress = createProgress(process.stderr, process.env);
   try {
     return await use({
@@ -32,6 +36,7 @@ export async function inSession<Result>(
       signal: abandon,
       progress: (text) => {
         progress.update(text);
+        caller?.progress(text);
       },
       notes: () => (stop.aborted ? [`Stopped early: ${messageOf(stop.reason)}.`] : []),
     });
@@ -40,4 +45,11 @@ export async function inSession<Result>(
     await host.close();
     interrupt.close();
   }
+}
+
+function either(own: AbortSignal, other?: AbortSignal): AbortSignal {
+  if (!other) return own;
+  const signal = AbortSignal.any([own, other]);
+  setMaxListeners(0, signal);
+  return signal;
 }

@@ -52,22 +52,9 @@ export class Transport {
     signal: AbortSignal,
   ): Promise<Response> {
     signal.throwIfAborted();
-    const { server } = this.#route;
     const { silenceMs } = this.#timing;
-    const outgoing = request({
-      agent: this.#poolFor(credential),
-      signal,
-      method,
-      path: server.pathname.replace(/\/+$/, '') + path,
-      headers: {
-        host: server.host,
-        'user-agent': USER_AGENT,
-        'accept-encoding': 'gzip',
-        ...(credential.authorization && { authorization: credential.authorization }),
-        ...(body && { 'content-length': body.length }),
-        ...headers,
-      },
-    });
+    const framing = { 'accept-encoding': 'gzip', ...(body && { 'content-length': body.length }) };
+    const outgoing = request({ ...this.optionsFor(path, { ...framing, ...headers }, credential), signal, method });
 
     let waiting: ClientRequest | IncomingMessage = outgoing;
     outgoing.setTimeout(silenceMs, () => waiting.destroy(silent(this.where, silenceMs, true)));
@@ -80,6 +67,29 @@ export class Transport {
     // A request that is still waiting for its socket does not notice the signal.
     const incoming = await untilAborted(answered, signal);
     waiting = incoming;
+    return this.responseOf(incoming);
+  }
+
+  /** For `node:http` whatever the server's scheme: the agent brings the proxy and TLS. */
+  optionsFor(
+    path: string,
+    headers: OutgoingHttpHeaders,
+    credential: Credential,
+  ): { agent: Pool; path: string; headers: OutgoingHttpHeaders } {
+    const { server } = this.#route;
+    return {
+      agent: this.#poolFor(credential),
+      path: server.pathname.replace(/\/+$/, '') + path,
+      headers: {
+        host: server.host,
+        'user-agent': USER_AGENT,
+        ...(credential.authorization && { authorization: credential.authorization }),
+        ...headers,
+      },
+    };
+  }
+
+  responseOf(incoming: IncomingMessage): Response {
     return { status: incoming.statusCode ?? 0, headers: incoming.headers, body: this.#bodyOf(incoming) };
   }
 

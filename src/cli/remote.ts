@@ -1,0 +1,46 @@
+// scan, reclaim and relieve with --node: the part that runs on the operator's machine.
+import { savePlan } from '../config/plan-file.ts';
+import { InputError } from '../model/errors.ts';
+import type { Report } from '../model/report.ts';
+import { shellCommand } from '../model/shell.ts';
+import { findAccess } from '../platform/kube/connect.ts';
+import { clientWithExec } from '../platform/kube/exec.ts';
+import { DEFAULT_TIMING } from '../platform/kube/timing.ts';
+import type { Result } from '../remote/direct.ts';
+import type { Order } from '../remote/protocol.ts';
+import { runOnNode } from '../remote/run-on-node.ts';
+import { plainText } from '../report/plain-text.ts';
+import { orderOf, type RemoteFlags } from './order.ts';
+import { carriedFlags, print } from './publish.ts';
+import { noCredentials } from './scopes.ts';
+import { inSession } from './session.ts';
+
+export async function remotely(command: Order['command'], flags: RemoteFlags): Promise<number> {
+  const { orderFor, choices } = await orderOf(command, flags);
+  const access = await findAccess({ ...flags, env: process.env }, DEFAULT_TIMING);
+  if (!access) throw noCredentials();
+  const { api, exec } = clientWithExec(access, DEFAULT_TIMING);
+  const way = { api, exec, namespace: flags.agentNamespace, image: flags.image, timeoutMs: flags.timeout };
+  const warn = (line: string): void => void process.stderr.write(`${plainText(line)}\n`);
+
+  const { status, report, plan } = await inSession(flags, (session): Promise<Result> => {
+    return runOnNode(orderFor(api), way, { ...session, warn });
+  }).finally(() => api.close());
+
+  if (flags.savePlan !== undefined) {
+    if (!plan) throw new InputError(`${flags.node} sent no plan to save`);
+    await savePlan(flags.savePlan, plan);
+  }
+  aimCommands(report, carriedFlags({ ...flags, namespace: undefined }, api.context));
+  await print(report, flags, choices.settings);
+  return status;
+}
+
+/** A rule's advice to run `bilge relieve` is written for someone on the node. */
+function aimCommands({ findings }: Report, flags: string[]): void {
+  for (const { remedy } of findings) {
+    remedy.commands &&= remedy.commands.map((command) =>
+      command.replace(/^bilge relieve\b/, (start) => `${start} ${shellCommand(...flags)}`),
+    );
+  }
+}
