@@ -84,6 +84,11 @@ export class Lab {
     return run([labProgram, 'exec', ...settings, ...argv], { env: this.#env, input });
   }
 
+  /** Runs a program on this machine, not on the node, with LAB_NAME naming this lab. Returns its stdout. */
+  async beside(argv: string[], input?: string): Promise<string> {
+    return stdoutOf(argv.join(' '), await run(argv, { env: this.#env, input }));
+  }
+
   /** Runs a bash script under `set -e` and returns its stdout. It waits for whatever keeps that open: see systemd-run. */
   async sh(script: string): Promise<string> {
     return stdoutOf(script, await this.run(['bash', '-ec', script]));

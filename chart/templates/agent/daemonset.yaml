@@ -1,0 +1,60 @@
+{{- if .Values.agent.enabled }}
+{{- $agent := list . "agent" }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "bilge.metadata" (list . "-agent") | nindent 2 }}
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels:
+      {{- include "bilge.selector" $agent | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: { maxUnavailable: {{ toJson .Values.agent.maxUnavailable }} }
+  template:
+    metadata:
+      {{- include "bilge.podMetadata" $agent | nindent 6 }}
+    spec:
+      serviceAccountName: {{ include "bilge.name" . }}-agent
+      hostPID: true
+      terminationGracePeriodSeconds: 45
+      {{- include "bilge.placement" $agent | nindent 6 }}
+      containers:
+        - name: agent
+          {{- include "bilge.image" . | nindent 10 }}
+          args:
+            {{- include "bilge.args" $agent | nindent 12 }}
+            - --node-name=$(NODE_NAME)
+            {{- if include "bilge.agentActs" . }}
+            {{- range .Values.agent.reclaim.allow }}
+            - --allow={{ . }}
+            {{- end }}
+            - --max-acting-nodes={{ int .Values.agent.reclaim.maxActingNodes }}
+            - --acting-pause={{ .Values.agent.reclaim.pause }}
+            {{- end }}
+            {{- if .Values.agent.relieve.enabled }}
+            - --relieve
+            {{- range .Values.agent.relieve.targets }}
+            - {{ printf "--target=%s" . | quote }}
+            {{- end }}
+            {{- end }}
+          env:
+            {{- include "bilge.podEnv" . | nindent 12 }}
+            - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+            - { name: BILGE_IN_POD, value: 'true' }
+          ports:
+            - { name: metrics, containerPort: 9757 }
+          {{- include "bilge.probes" . | nindent 10 }}
+          resources: {{ toJson .Values.agent.resources }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext: { privileged: true, runAsUser: 0, runAsGroup: 0, readOnlyRootFilesystem: true }
+          volumeMounts:
+            - { name: config, mountPath: /etc/bilge, readOnly: true }
+            - { name: state, mountPath: /var/lib/bilge }
+      volumes:
+        - name: config
+          configMap: { name: {{ include "bilge.name" . }}-config }
+        {{- /* The only hostPath. One above the kubelet's folder would pin the mounts in it. */}}
+        - name: state
+          hostPath: { path: /var/lib/bilge, type: DirectoryOrCreate }
+{{- end }}

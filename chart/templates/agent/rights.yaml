@@ -1,0 +1,57 @@
+{{- if .Values.agent.enabled }}
+{{- $name := include "bilge.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "bilge.metadata" (list . "-agent") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bilge.clusterMetadata" (list . "-agent") | nindent 2 }}
+rules:
+  - { apiGroups: [''], resources: [nodes, pods], verbs: [get, list, watch] }
+  - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get] }
+  - { apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get] }
+  # To look for kubebilge.dev/keep, which `bilge reclaim --node` does through an observing agent too
+  - { apiGroups: [''], resources: [namespaces, replicationcontrollers], verbs: [get] }
+  - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get] }
+  - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get] }
+  # To publish
+  - { apiGroups: [kubebilge.dev], resources: [nodereports], verbs: [get, create, update] }
+  - { apiGroups: [''], resources: [nodes/status], verbs: [patch] }
+  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+  {{- if include "bilge.agentEvicts" . }}
+  # relieve cordons the node, then evicts
+  - { apiGroups: [''], resources: [nodes], verbs: [patch] }
+  - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+  {{- end }}
+---
+{{ include "bilge.binding" (list . "agent" "ClusterRole") }}
+{{- if include "bilge.agentActs" . }}
+{{- $turns := until (int .Values.agent.reclaim.maxActingNodes) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "bilge.metadata" (list . "-agent") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, update]
+    resourceNames:
+      {{- range $turns }}
+      - {{ $name }}-acting-{{ . }}
+      {{- end }}
+---
+{{ include "bilge.binding" (list . "agent" "Role") }}
+{{- range $turns }}
+---
+# No spec, so that an upgrade leaves the holder alone.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  {{- include "bilge.metadata" (list $ (printf "-acting-%d" .)) | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

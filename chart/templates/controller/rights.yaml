@@ -1,0 +1,98 @@
+{{- if .Values.controller.enabled }}
+{{- $name := include "bilge.name" . }}
+{{- $reclaim := .Values.controller.reclaim }}
+{{- $leases := ternary (list "controller" "cap") (list "controller") .Values.admission.cronJobCap.enabled }}
+{{- $pileups := include "bilge.reclaims" (list . "cronjob-pileup") }}
+{{- $deletesJobs := or $pileups .Values.controller.trimCronJobs (include "bilge.reclaims" (list . "finished-jobs")) }}
+{{- $deletesPods := include "bilge.reclaims" (list . "terminated-pod-flood") }}
+{{- $evicts := and (include "bilge.reclaims" (list . "memory-volume-oom-loop")) (include "bilge.allows" (list $reclaim "evict-pod")) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "bilge.metadata" (list . "-controller") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bilge.clusterMetadata" (list . "-controller") | nindent 2 }}
+rules:
+  - { apiGroups: [''], resources: [namespaces, nodes, pods], verbs: [get, list, watch] }
+  - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list, watch] }
+  {{- if include "bilge.runs" (list . "cronjob-pileup") }}
+  # cronjob-pileup
+  - { apiGroups: [''], resources: [resourcequotas], verbs: [list, watch] }
+  - { apiGroups: [''], resources: [events], verbs: [list] }
+  {{- end }}
+  {{- if include "bilge.runs" (list . "terminated-pod-flood") }}
+  # terminated-pod-flood
+  - { apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get] }
+  {{- end }}
+  {{- if include "bilge.runs" (list . "stranded-storage") }}
+  # stranded-storage
+  - { apiGroups: [''], resources: [persistentvolumes], verbs: [list, watch] }
+  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
+  {{- end }}
+  {{- if include "bilge.runs" (list . "object-flood") }}
+  # object-flood
+  - { nonResourceURLs: [/metrics], verbs: [get] }
+  {{- end }}
+  {{- if include "bilge.runs" (list . "stuck-terminating") }}
+  {{- include "bilge.blockerRights" . | nindent 2 }}
+  {{- end }}
+  # To publish
+  - { apiGroups: [kubebilge.dev], resources: [clusterreports], verbs: [create] }
+  - { apiGroups: [kubebilge.dev], resources: [clusterreports], resourceNames: [cluster], verbs: [get, update] }
+  - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+  {{- if include "bilge.admits" . }}
+  # To set the caBundle
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch]
+  {{- end }}
+  {{- if or $deletesJobs $deletesPods $evicts }}
+  # To look for kubebilge.dev/keep on a pod's owners
+  - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get] }
+  - { apiGroups: [''], resources: [replicationcontrollers], verbs: [get] }
+  {{- end }}
+  {{- if $deletesJobs }}
+  - { apiGroups: [batch], resources: [jobs], verbs: [delete] }
+  {{- end }}
+  {{- if $deletesPods }}
+  - { apiGroups: [''], resources: [pods], verbs: [delete] }
+  {{- end }}
+  {{- if and $pileups (include "bilge.allows" (list $reclaim "suspend-cronjob")) }}
+  - { apiGroups: [batch], resources: [cronjobs], verbs: [patch] }
+  {{- end }}
+  {{- if $evicts }}
+  - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+  {{- end }}
+---
+{{ include "bilge.binding" (list . "controller" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "bilge.metadata" (list . "-controller") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, update]
+    resourceNames:
+      {{- range $leases }}
+      - {{ $name }}-{{ . }}
+      {{- end }}
+  {{- if include "bilge.admits" . }}
+  - { apiGroups: [''], resources: [secrets], resourceNames: [{{ $name }}-webhook], verbs: [get, update] }
+  {{- end }}
+---
+{{ include "bilge.binding" (list . "controller" "Role") }}
+{{- range $leases }}
+---
+# No spec, so that an upgrade leaves the holder alone.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  {{- include "bilge.metadata" (list $ (printf "-%s" .)) | nindent 2 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,105 @@
+# As it stands, bilge observes and warns. It changes nothing but its own objects and its Node condition.
+
+image:
+  # Where you pushed the image that the Dockerfile builds.
+  repository: kubebilge
+  # Default: the chart's appVersion.
+  tag: ''
+  # Such as sha256:…; it wins over the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# What the objects' names start with. Default: the release's name, followed by -bilge unless it holds that already.
+fullnameOverride: ''
+
+# bilge's config file, for both daemons: minAge, thresholds, exclusions. A rule that is turned off here loses its rights.
+config: {}
+
+logLevel: info
+
+agent:
+  enabled: true
+  interval: 1m
+  reclaim:
+    # The node rules whose remedies are carried out, or [all].
+    rules: []
+    # The disruptive actions that are permitted, to relieve as well, or [disruptive] for all.
+    allow: []
+    # How many nodes may act at once, and how long one that has acted keeps its turn.
+    maxActingNodes: 1
+    pause: 1m
+  relieve:
+    # Bring a node out of pressure. It evicts only with evict-pod in reclaim.allow.
+    enabled: false
+    # Such as 'nodefs.inodesFree>15%'. Default: the kubelet's thresholds plus a margin.
+    targets: []
+  # Where the cluster can enforce it, an agent may write only what belongs to its own node.
+  confineToNode: true
+  priorityClassName: system-node-critical
+  maxUnavailable: 10%
+  resources:
+    requests: { cpu: 10m, memory: 128Mi }
+    limits: { memory: 512Mi }
+  nodeSelector: {}
+  affinity: {}
+  tolerations:
+    - operator: Exists
+  podLabels: {}
+  podAnnotations: {}
+
+controller:
+  enabled: true
+  replicas: 2
+  interval: 1m
+  reclaim:
+    # The cluster rules whose remedies are carried out, or [all].
+    rules: []
+    # suspend-cronjob, evict-pod, or [disruptive] for all.
+    allow: []
+  # Remove a CronJob's never-started runs as new ones arrive.
+  trimCronJobs: false
+  priorityClassName: ''
+  resources:
+    requests: { cpu: 20m, memory: 128Mi }
+    limits: { memory: 768Mi }
+  nodeSelector: {}
+  affinity: {}
+  tolerations: []
+  podLabels: {}
+  podAnnotations: {}
+
+# The controller's webhooks. They fail open.
+admission:
+  # Show lint warnings to whoever applies a workload.
+  lintWarnings: true
+  # Refuse a CronJob's new Job while it has this many unfinished ones.
+  cronJobCap:
+    enabled: false
+    limit: 100
+  # Each is applied where a new object sets none. Empty is off.
+  defaults:
+    # Such as 6h.
+    activeDeadline: ''
+    # Forbid or Replace.
+    concurrencyPolicy: ''
+    # Such as 256Mi.
+    memorySizeLimit: ''
+  # Besides kube-system and the release's own.
+  skipNamespaces: []
+  timeoutSeconds: 5
+
+monitoring:
+  # The first two need the Prometheus Operator. Their labels are what your Prometheus selects by.
+  podMonitor:
+    enabled: false
+    interval: 1m
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels: { grafana_dashboard: '1' }
+    annotations: {}
