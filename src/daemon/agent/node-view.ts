@@ -41,11 +41,7 @@ export function viewOfNode(client: Client, name: string, log: Log): NodeView {
       log,
     );
   const node = mirror<WatchedNode>('v1', 'nodes', 'metadata.name');
-  const mirrors = [
-    node,
-    mirror('v1', 'pods', 'spec.nodeName'),
-    mirror('storage.k8s.io/v1', 'csinodes', 'metadata.name'),
-  ];
+  const mirrors = [node, mirror('v1', 'pods', 'spec.nodeName')];
   return {
     api: {
       ...mirroredApi(client, mirrors),
