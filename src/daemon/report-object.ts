@@ -63,7 +63,8 @@ function filled(report: Report, findings: ReportedFinding[], mostBytes: number):
   for (const list of [report.actions, report.sources]) while (sizeOf(list) > mostBytes / 8) list.shift();
   while (sizeOf(report) > mostBytes / 2 && report.limits.length > 0) report.limits.pop();
   let room = mostBytes - 1024 - sizeOf(report);
-  for (const finding of findings.map(shortFinding)) {
+  for (const whole of findings) {
+    const finding = shortFinding(whole);
     room -= sizeOf(finding) + 1;
     if (room < 0) break;
     report.findings.push(finding);
