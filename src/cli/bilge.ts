@@ -6,6 +6,7 @@ import { plainText } from '../report/plain-text.ts';
 import { addAgentFlags, addControllerFlags, type AgentFlags, type ControllerFlags } from './daemon-flags.ts';
 import {
   addActingFlags,
+  addClusterFlags,
   addLintFlags,
   addLookingFlags,
   addRelieveFlags,
@@ -95,6 +96,13 @@ program
   .argument('[rule]')
   .action(async (rule: string | undefined) => {
     await (await import('./explain.ts')).explain(rule);
+  });
+
+addClusterFlags(program.command('after-uninstall', { hidden: true }))
+  .description("remove the agents' Node condition and bilge's Events, as the chart does when it is uninstalled")
+  .requiredOption('-y, --yes', 'make the changes')
+  .action(async (flags: LookingFlags) => {
+    await (await import('./uninstall.ts')).afterUninstall(flags);
   });
 
 program

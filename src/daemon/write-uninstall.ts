@@ -1,0 +1,43 @@
+// What the daemons leave in the API that is no part of the Helm release.
+import pMap from 'p-map';
+import { NODE_CONDITION } from '../model/fleet.ts';
+import { ApiError, type KubeApi } from '../platform/kube/api.ts';
+import type { ApiObject } from '../platform/kube/metadata.ts';
+import { resourcePath } from '../platform/kube/paths.ts';
+
+interface ApiNode extends ApiObject {
+  status?: { conditions?: { type: string }[] };
+}
+
+const COMPONENTS = ['bilge-agent', 'bilge-controller'];
+const PACE = { concurrency: 8 };
+
+/** Resolves to the number of Nodes that had it. */
+export async function removeConditions(api: KubeApi): Promise<number> {
+  const names = await api.list(resourcePath('v1', 'nodes'), { consistent: true }, ({ metadata, status }: ApiNode) =>
+    status?.conditions?.some(({ type }) => type === NODE_CONDITION) ? metadata.name : undefined,
+  );
+  const patch = { status: { conditions: [{ type: NODE_CONDITION, $patch: 'delete' }] } };
+  const remove = (name: string): Promise<unknown> =>
+    api.send('PATCH', `${resourcePath('v1', 'nodes', undefined, name)}/status`, patch, { strategic: true });
+  await pMap(names, (name) => remove(name).catch(passOverGone), PACE);
+  return names.length;
+}
+
+/** Resolves to their number. */
+export async function removeEvents(api: KubeApi): Promise<number> {
+  const paths: string[] = [];
+  for (const component of COMPONENTS) {
+    const options = { fieldSelector: `source=${component}`, consistent: true, metadataOnly: true };
+    const found = await api.list(resourcePath('v1', 'events'), options, ({ metadata }: ApiObject) =>
+      resourcePath('v1', 'events', metadata.namespace, metadata.name),
+    );
+    for (const path of found) paths.push(path);
+  }
+  await pMap(paths, (path) => api.send('DELETE', path, {}).catch(passOverGone), PACE);
+  return paths.length;
+}
+
+function passOverGone(error: unknown): void {
+  if (!(error instanceof ApiError && error.status === 404)) throw error;
+}
