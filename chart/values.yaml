@@ -34,6 +34,9 @@ agent:
     enabled: false
     # Such as 'nodefs.inodesFree>15%'. Default: the kubelet's thresholds plus a margin.
     targets: []
+  # Default: found from the running kubelet.
+  kubeletRoot: ''
+  runtimeEndpoint: ''
   # Where the cluster can enforce it, an agent may write only what belongs to its own node.
   confineToNode: true
   priorityClassName: system-node-critical
@@ -98,6 +101,10 @@ monitoring:
   alerts:
     enabled: false
     labels: {}
+    # The names of alerts to leave out.
+    skip: []
+    # A daemon whose latest reading is older than this is silent. Keep it well above both intervals.
+    silentAfterSeconds: 900
   # A ConfigMap for Grafana's sidecar.
   dashboard:
     enabled: false

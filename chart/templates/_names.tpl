@@ -45,3 +45,8 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ incl
 subjects:
   - { kind: ServiceAccount, name: {{ include "bilge.name" $root }}{{ $suffix }}, namespace: {{ $root.Release.Namespace | quote }} }
 {{- end -}}
+
+{{/* Takes (list $ SUFFIX LABELS). */}}
+{{- define "bilge.metadataWith" -}}
+{{- toYaml (mergeOverwrite (include "bilge.metadata" (initial .) | fromYaml) (dict "labels" (last .))) -}}
+{{- end -}}

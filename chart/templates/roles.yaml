@@ -9,7 +9,9 @@ rules:
   - { apiGroups: [''], resources: [namespaces, pods], verbs: [get, list] }
   - { apiGroups: [''], resources: [events, persistentvolumes, resourcequotas], verbs: [list] }
   - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list] }
-  - { apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get] }
+  - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get] }
+  - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes, replicationcontrollers], verbs: [get] }
+  - { apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get] }
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
   - { nonResourceURLs: [/metrics], verbs: [get] }
   {{- include "bilge.blockerRights" . | nindent 2 }}
@@ -20,6 +22,8 @@ kind: Role
 metadata:
   {{- include "bilge.metadata" (list . "-node-access") | nindent 2 }}
 rules:
-  - { apiGroups: [''], resources: [pods], verbs: [get, list, watch, create, delete] }
+  - { apiGroups: [''], resources: [pods], verbs: [get, list] }
   - { apiGroups: [''], resources: [pods/exec], verbs: [get, create] }
-  - { apiGroups: [apps], resources: [daemonsets], verbs: [get, list] }
+  # The short-lived pod, for a node without an agent
+  - { apiGroups: [batch], resources: [jobs], verbs: [get, create, delete] }
+  - { apiGroups: [''], resources: [events], verbs: [list] }

@@ -25,6 +25,12 @@ spec:
           args:
             {{- include "bilge.args" $agent | nindent 12 }}
             - --node-name=$(NODE_NAME)
+            {{- with .Values.agent.kubeletRoot }}
+            - {{ printf "--kubelet-root=%s" . | quote }}
+            {{- end }}
+            {{- with .Values.agent.runtimeEndpoint }}
+            - {{ printf "--runtime-endpoint=%s" . | quote }}
+            {{- end }}
             {{- if include "bilge.agentActs" . }}
             {{- range .Values.agent.reclaim.allow }}
             - --allow={{ . }}

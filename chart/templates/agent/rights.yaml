@@ -13,10 +13,12 @@ rules:
   - { apiGroups: [''], resources: [nodes, pods], verbs: [get, list, watch] }
   - { apiGroups: [''], resources: [persistentvolumeclaims, persistentvolumes], verbs: [get] }
   - { apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get] }
-  # To look for kubebilge.dev/keep, which `bilge reclaim --node` does through an observing agent too
+  {{- if include "bilge.agentActs" . }}
+  # To look for kubebilge.dev/keep on a pod's owners and namespace
   - { apiGroups: [''], resources: [namespaces, replicationcontrollers], verbs: [get] }
   - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get] }
   - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get] }
+  {{- end }}
   # To publish
   - { apiGroups: [kubebilge.dev], resources: [nodereports], verbs: [get, create, update] }
   - { apiGroups: [''], resources: [nodes/status], verbs: [patch] }
