@@ -1,5 +1,6 @@
-import type { Command } from 'commander';
-import { address, count, duration, text, type Address } from './flag-values.ts';
+import { InvalidArgumentError, type Command } from 'commander';
+import { parseQuantity } from '../model/quantity.ts';
+import { address, count, duration, type Address } from './flag-values.ts';
 
 export interface AdmissionFlags {
   webhookListen?: Address;
@@ -15,7 +16,26 @@ export function addAdmissionFlags(command: Command): Command {
     .option('--webhook-listen <address>', 'serve the admission webhook here, such as :9443', address)
     .option('--lint-warnings', 'show lint warnings to whoever applies a workload')
     .option('--cronjob-cap <count>', 'the most unfinished Jobs that one CronJob may have', count)
-    .option('--default-active-deadline <duration>', 'for Jobs that set no activeDeadlineSeconds', duration)
-    .option('--default-concurrency-policy <policy>', 'for CronJobs that set none: Forbid or Replace', text)
-    .option('--default-memory-size-limit <quantity>', 'for memory volumes that set no sizeLimit', text);
+    .option('--default-active-deadline <duration>', "for CronJobs' Jobs that set no activeDeadlineSeconds", deadline)
+    .option('--default-concurrency-policy <policy>', 'for CronJobs that set none: Forbid or Replace', policy)
+    .option('--default-memory-size-limit <quantity>', 'for memory volumes that set no sizeLimit', sizeLimit);
+}
+
+function deadline(value: string): number {
+  const milliseconds = duration(value);
+  if (milliseconds < 1000 || milliseconds % 1000 !== 0)
+    throw new InvalidArgumentError('Write whole seconds, 1s or more, such as 6h.');
+  return milliseconds;
+}
+
+function policy(value: string): string {
+  if (value !== 'Forbid' && value !== 'Replace') throw new InvalidArgumentError('Choose Forbid or Replace.');
+  return value;
+}
+
+/** The floor catches 64m, which is 0.064 bytes. */
+function sizeLimit(value: string): string {
+  if ((parseQuantity(value) ?? 0) < 2 ** 20)
+    throw new InvalidArgumentError('Write a quantity of 1Mi or more, such as 256Mi or 1Gi.');
+  return value;
 }

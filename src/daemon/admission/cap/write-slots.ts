@@ -1,0 +1,97 @@
+import { messageOf } from '../../../model/errors.ts';
+import { untilAborted } from '../../../platform/kube/abort.ts';
+import { ApiError, type KubeApi } from '../../../platform/kube/api.ts';
+import { resourcePath } from '../../../platform/kube/paths.ts';
+import type { Log } from '../../log.ts';
+import { formatSlots, parseSlots, withSlot, type Slot } from './slots.ts';
+
+const SLOTS_ANNOTATION = 'kubebilge.dev/admitted';
+const DEADLINE_MS = 3000;
+
+export interface Claim {
+  slot: Omit<Slot, 'at'>;
+  /** Gets the slots of the same CronJob. It is asked again whenever another replica has changed them. */
+  fits: (taken: Slot[]) => boolean;
+  isDryRun: boolean;
+  signal: AbortSignal;
+}
+
+interface Lease {
+  metadata: { name: string; annotations?: Record<string, string> };
+}
+
+/** The slots that all replicas share, in a Lease whose resourceVersion puts their claims in one order. */
+export class SlotBook {
+  readonly #api: KubeApi;
+  readonly #name: string;
+  readonly #log: Log;
+  #slots: Slot[] = [];
+  #waiting: { claim: Claim; answer: (isGranted: boolean) => void }[] = [];
+  #isBusy = false;
+  #isFailing = false;
+
+  constructor(api: KubeApi, name: string, log: Log) {
+    this.#api = api;
+    this.#name = name;
+    this.#log = log;
+  }
+
+  /** Claims that arrive together share one read and one write. */
+  claim(claim: Claim): Promise<boolean> {
+    const answered = new Promise<boolean>((answer) => this.#waiting.push({ claim, answer }));
+    if (!this.#isBusy) void this.#serve();
+    return untilAborted(answered, claim.signal);
+  }
+
+  async #serve(): Promise<void> {
+    this.#isBusy = true;
+    while (this.#waiting.length > 0) {
+      const batch = this.#waiting.splice(0).filter(({ claim }) => !claim.signal.aborted);
+      const claims = batch.map(({ claim }) => claim);
+      const granted = await this.#decideShared(claims).catch((error: unknown) => {
+        const fields = { lease: this.#name, error: messageOf(error) };
+        if (!this.#isFailing) this.#log.warn(fields, 'replicas cannot share their count, so a burst may pass the cap');
+        this.#isFailing = true;
+        const alone = decide(this.#slots, claims);
+        this.#slots = alone.slots;
+        return alone.granted;
+      });
+      for (const { claim, answer } of batch) answer(granted.has(claim));
+    }
+    this.#isBusy = false;
+  }
+
+  async #decideShared(claims: Claim[]): Promise<Set<Claim>> {
+    const options = { signal: AbortSignal.timeout(DEADLINE_MS) };
+    const pathOf = (name?: string): string =>
+      resourcePath('coordination.k8s.io/v1', 'leases', this.#api.namespace, name);
+    for (;;) {
+      const lease = await this.#api.get<Lease>(pathOf(this.#name), options);
+      const before = parseSlots(lease?.metadata.annotations?.[SLOTS_ANNOTATION]);
+      const { slots, granted } = decide(before, claims);
+      if (slots === before) return granted;
+      const annotations = { ...lease?.metadata.annotations, [SLOTS_ANNOTATION]: formatSlots(slots) };
+      const body = { ...lease, metadata: { ...lease?.metadata, name: this.#name, annotations } };
+      try {
+        await this.#api.send(lease ? 'PUT' : 'POST', pathOf(lease && this.#name), body, options);
+      } catch (error) {
+        if (error instanceof ApiError && error.status === 409) continue;
+        throw error;
+      }
+      this.#slots = slots;
+      this.#isFailing = false;
+      return granted;
+    }
+  }
+}
+
+function decide(before: Slot[], claims: Claim[]): { slots: Slot[]; granted: Set<Claim> } {
+  let slots = before;
+  const granted = new Set<Claim>();
+  for (const claim of claims) {
+    if (!claim.fits(slots.filter(({ cronJob }) => cronJob === claim.slot.cronJob))) continue;
+    granted.add(claim);
+    if (!claim.isDryRun) slots = withSlot(slots, { ...claim.slot, at: Date.now() });
+  }
+  return { slots, granted };
+}

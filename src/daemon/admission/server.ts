@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import { InputError, messageOf } from '../../model/errors.ts';
+import type { Log } from '../log.ts';
+import { HOOKS, type Webhook } from './webhook.ts';
+
+/** An update carries the object twice, and the API server takes 3 MiB of each. */
+const LARGEST_BODY = 7 * 2 ** 20;
+const LONGEST_WAIT_MS = 8000;
+const USUAL_TIMEOUT_SECONDS = 5;
+/** Longer than the API server keeps an idle connection, so that it never sends on one that is being closed. */
+const KEEP_ALIVE_MS = 120_000;
+
+/** No handshake succeeds until the server is given a certificate. */
+export async function listen(address: { host?: string; port: number }, webhook: Webhook, log: Log): Promise<Server> {
+  const server = createServer({ minVersion: 'TLSv1.2', requestTimeout: 30_000 }, (request, response) => {
+    respond(request, response, webhook).catch((error: unknown) => {
+      log.warn({ error: messageOf(error) }, 'could not read an admission request');
+      response.destroy();
+    });
+  });
+  server.keepAliveTimeout = KEEP_ALIVE_MS;
+  try {
+    await once(server.listen(address), 'listening');
+  } catch (error) {
+    throw new InputError(`cannot serve the webhook: ${messageOf(error)}; choose another --webhook-listen`);
+  }
+  server.on('error', (error) => log.error({ error: error.message }, 'the webhook could not take a connection'));
+  return server;
+}
+
+/** Lets the requests under way finish. */
+export async function closeServer(server: Server): Promise<void> {
+  const sweep = setInterval(() => server.closeIdleConnections(), 50);
+  const closed = once(server.close(), 'close', { signal: AbortSignal.timeout(LONGEST_WAIT_MS) });
+  await closed.catch(() => server.closeAllConnections());
+  clearInterval(sweep);
+}
+
+async function respond(request: IncomingMessage, response: ServerResponse, webhook: Webhook): Promise<void> {
+  const [path, query] = (request.url ?? '').split('?');
+  const hook = HOOKS.find((each) => path === `/${each}`);
+  if (!hook || request.method !== 'POST') {
+    response.writeHead(404).end('POST an AdmissionReview to /validate or /mutate.\n');
+    return;
+  }
+  // The API server says how long it will wait. An answer just before that is counted and logged here.
+  const seconds = Number(/(?:^|&)timeout=(\d+)s/.exec(query ?? '')?.[1] ?? USUAL_TIMEOUT_SECONDS);
+  const signal = AbortSignal.timeout(Math.min(seconds * 800, LONGEST_WAIT_MS));
+  const answer = await webhook.answer(hook, await readJson(request), signal);
+  if (answer) response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer));
+  else response.writeHead(400).end('The body is not an AdmissionReview of at most 7 MiB.\n');
+}
+
+/** Undefined if it is too large or not JSON. */
+async function readJson(request: IncomingMessage): Promise<unknown> {
+  let chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > LARGEST_BODY) chunks = [];
+    else chunks.push(chunk);
+  }
+  try {
+    return JSON.parse(Buffer.concat(chunks).toString());
+  } catch {
+    return undefined;
+  }
+}
