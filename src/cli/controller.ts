@@ -1,5 +1,76 @@
+import { randomBytes } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Admission } from '../daemon/admission/index.ts';
+import { campaign } from '../daemon/controller/election.ts';
+import { Metrics } from '../daemon/metrics.ts';
+import { serveStatus } from '../daemon/status-server.ts';
+import { EventWriter } from '../daemon/write-events.ts';
+import { Lease } from '../daemon/write-lease.ts';
+import { InputError } from '../model/errors.ts';
+import { cronjobPileup } from '../rules/cronjob-pileup.ts';
+import { Leader } from './controller-leader.ts';
 import type { ControllerFlags } from './daemon-flags.ts';
+import { prepareDaemon, type Daemon } from './daemon.ts';
+import { inSession, type Session } from './session.ts';
 
-export function controller(flags: ControllerFlags): Promise<void> {
-  return Promise.reject(new Error(`not built yet: ${JSON.stringify(flags)}`));
+const LEASE_MS = 15_000;
+const CAMPAIGN_MS = 2000;
+
+const WEBHOOK_FLAGS = [
+  'lintWarnings',
+  'cronjobCap',
+  'defaultActiveDeadline',
+  'defaultConcurrencyPolicy',
+  'defaultMemorySizeLimit',
+] as const;
+
+export async function controller(flags: ControllerFlags): Promise<void> {
+  const stray = flags.webhookListen ? undefined : WEBHOOK_FLAGS.find((name) => flags[name] !== undefined);
+  if (stray) throw new InputError(`--${stray.replace(/[A-Z]/g, '-$&').toLowerCase()} needs --webhook-listen`);
+  const daemon = await prepareDaemon('cluster', flags);
+  if (flags.trimCronjobs && !daemon.choices.rules.includes(cronjobPileup))
+    throw new InputError(`--trim-cronjobs needs the rule ${cronjobPileup.id}, which is turned off`);
+  await inSession({}, (session) =>
+    serve(flags, daemon, { ...session, progress: (text) => daemon.log.debug(text) }),
+  ).finally(() => daemon.client.close());
+  daemon.log.info('stopped');
+}
+
+async function serve(flags: ControllerFlags, daemon: Daemon, session: Session): Promise<void> {
+  const { client, choices, log } = daemon;
+  const { stop, signal } = session;
+  const pod = process.env.POD_NAME ?? hostname();
+  const holder = `${pod}_${randomBytes(4).toString('hex')}`;
+  const events = new EventWriter(client, { component: 'bilge-controller', host: pod }, log);
+  const metrics = new Metrics('controller');
+  metrics.isLeader = false;
+  let leader: Leader | undefined;
+  let admission: Admission | undefined;
+  const closeServer = await serveStatus(flags.listen, {
+    metrics: () => metrics.text() + (admission?.metrics() ?? ''),
+    isLive: () => leader?.isLive ?? true,
+    isReady: () => admission?.isReady() ?? !flags.webhookListen,
+  });
+
+  try {
+    if (flags.webhookListen) {
+      const { startAdmission } = await import('../daemon/admission/index.ts');
+      admission = await startAdmission({ client, flags, settings: choices.settings, log, events, stop });
+    }
+    log.info({ holder }, 'started');
+    const name = `${flags.name}-controller`;
+    const lease = new Lease(client, { namespace: client.namespace, name, holder, durationMs: LEASE_MS });
+    await campaign(lease, { stop, signal, retryMs: CAMPAIGN_MS, log }, async (term) => {
+      leader = new Leader(flags, daemon, { ...session, ...term }, { events, metrics });
+      metrics.isLeader = true;
+      await leader.run().finally(() => {
+        // Only the leader's report is current, and two would be counted twice.
+        leader = metrics.report = undefined;
+        metrics.isLeader = false;
+      });
+    });
+  } finally {
+    await admission?.close();
+    closeServer();
+  }
 }

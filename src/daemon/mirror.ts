@@ -1,8 +1,9 @@
 import { EventEmitter, once } from 'node:events';
 import { messageOf } from '../model/errors.ts';
-import { pause } from '../platform/kube/abort.ts';
+import { follow, pause } from '../platform/kube/abort.ts';
 import { ApiError, type ListOptions } from '../platform/kube/api.ts';
 import type { Client } from '../platform/kube/client.ts';
+import type { Watcher } from '../platform/kube/watching.ts';
 import type { Log } from './log.ts';
 import { MirrorStore, type Change, type StoreOptions } from './mirror-store.ts';
 
@@ -15,6 +16,7 @@ const LONG_WATCH_MS = 600_000;
 // In units of the client's first backoff, which is 200 ms.
 const SHORTEST_WATCH = 4;
 const RECONNECT_GRACE = 10;
+const CATCH_UP_GRACE = 50;
 const LONGEST_BACKOFF = 150;
 
 /** A local copy of a list, kept up by a watch. */
@@ -30,6 +32,8 @@ export class Mirror<Item> {
   #disconnectedAt: number | undefined;
   #isQuiet = false;
   #failures = 0;
+  #watching: AbortController | undefined;
+  #catchUpAskedAt: number | undefined;
 
   constructor(client: Client, options: Coverage & StoreOptions<Item>, log: Log) {
     const { path, fieldSelector, labelSelector, metadataOnly, keep, packed, onChange } = options;
@@ -60,8 +64,8 @@ export class Mirror<Item> {
         if (isStopped()) break;
         mustList ||= isVersionRefused(error);
         if (!this.whyBehind() && performance.now() - startedAt > backoffMs * LONGEST_BACKOFF) this.#failures = 0;
+        const level = isVersionRefused(error) || this.#problem === messageOf(error) ? 'debug' : 'warn';
         this.#problem = messageOf(error);
-        const level = isVersionRefused(error) ? 'debug' : 'warn';
         this.#log[level]({ path: this.covers.path, error: this.#problem }, 'a watch is behind');
         await pause(jittered(backoffMs * Math.min(2 ** ++this.#failures, LONGEST_BACKOFF)), signal);
       }
@@ -71,15 +75,30 @@ export class Mirror<Item> {
 
   /** Undefined while the mirror has no reason to think that it lacks a change. */
   whyBehind(): string | undefined {
-    const waitedMs = performance.now() - (this.#disconnectedAt ?? Infinity);
-    const isLate = waitedMs > this.#client.timing.backoffMs * RECONNECT_GRACE;
-    const problem = this.#problem ?? (isLate ? 'the API server has not accepted a new watch' : undefined);
+    const waited = (since = Infinity): number => (performance.now() - since) / this.#client.timing.backoffMs;
+    const isLate = waited(this.#disconnectedAt) > RECONNECT_GRACE || waited(this.#catchUpAskedAt) > CATCH_UP_GRACE;
+    const problem = this.#problem ?? (isLate ? 'the API server has not answered a new watch' : undefined);
     return problem && `the watch of ${this.covers.path} is behind: ${problem}`;
   }
 
   /** Resolves once the mirror is not behind. Rejects, with the signal's reason, if that aborts first. */
   async synced(signal: AbortSignal): Promise<void> {
     while (this.whyBehind()) await once(this.#signals, 'synced', { signal }).catch(() => signal.throwIfAborted());
+  }
+
+  /**
+   * Resolves once the mirror holds what the server had at the call. A connection can be dead for a minute before that
+   * shows, so this opens a new watch, of one second, and waits for the server to end it. Rejects as `synced` does.
+   */
+  async catchUp(signal: AbortSignal): Promise<void> {
+    const askedAt = performance.now();
+    this.#catchUpAskedAt ??= askedAt;
+    this.#watching?.abort();
+    for (let startedAt = -Infinity; startedAt < askedAt;) {
+      [startedAt] = (await once(this.#signals, 'replayed', { signal }).catch(() => signal.throwIfAborted())) as [
+        number,
+      ];
+    }
   }
 
   /** Safe to iterate across an `await`. What is not packed is shared, and must not be changed. */
@@ -110,33 +129,43 @@ export class Mirror<Item> {
   async #watch(signal: AbortSignal): Promise<void> {
     const resourceVersion = this.#version ?? '';
     const { backoffMs, silenceMs } = this.#client.timing;
-    const isShort = this.#isQuiet;
-    const timeoutSeconds = Math.ceil(jittered(isShort ? silenceMs * 0.9 : LONG_WATCH_MS) / 1000);
-    let openedAt = Infinity;
+    const isCatchUp = this.#catchUpAskedAt !== undefined;
+    const isShort = isCatchUp || this.#isQuiet;
+    const timeoutSeconds = isCatchUp ? 1 : Math.ceil(jittered(isShort ? silenceMs * 0.9 : LONG_WATCH_MS) / 1000);
+    const startedAt = performance.now();
+    const watching = new AbortController();
+    const unfollow = follow(signal, watching);
+    this.#watching = watching;
     let settling: NodeJS.Timeout | undefined;
-    const options = { ...this.covers, resourceVersion, timeoutSeconds, signal };
-    const end = await this.#client
-      .watch(this.covers.path, options, {
-        onOpen: () => {
-          openedAt = performance.now();
-          if (!this.whyBehind()) this.#disconnectedAt = undefined;
-          // A 410, or the changes that were missed, come just after the server has accepted the watch.
-          settling = setTimeout(() => this.#markSynced(), backoffMs);
-        },
-        onEvent: ({ type, object }) => {
-          if (type !== 'BOOKMARK') this.#store.apply(type, object);
-          this.#version = object.metadata.resourceVersion;
-        },
-      })
-      .finally(() => clearTimeout(settling));
-
-    const heardNothing = this.#version === resourceVersion;
-    this.#isQuiet = end === 'silent' || heardNothing;
-    if (end === 'silent' && isShort) throw new Error('the connection fell silent');
-    // The server ends the watch of a client that does not keep up.
-    if (performance.now() - openedAt < backoffMs * SHORTEST_WATCH) throw new Error('the watch ended at once');
-    this.#failures = 0;
-    this.#disconnectedAt = performance.now();
+    const watcher: Watcher = {
+      onOpen: () => {
+        if (!this.whyBehind()) this.#disconnectedAt = undefined;
+        // A 410, or the changes that were missed, come just after the server has accepted the watch.
+        settling = setTimeout(() => this.#markSynced(), backoffMs);
+      },
+      onEvent: ({ type, object }) => {
+        if (type !== 'BOOKMARK') this.#store.apply(type, object);
+        this.#version = object.metadata.resourceVersion;
+      },
+    };
+    try {
+      const options = { ...this.covers, resourceVersion, timeoutSeconds, signal: watching.signal };
+      const end = await this.#client.watch(this.covers.path, options, watcher);
+      if (end === 'silent' && isShort) throw new Error('the connection fell silent');
+      // The server ends the watch of a client that does not keep up.
+      if (performance.now() - startedAt < backoffMs * SHORTEST_WATCH) throw new Error('the watch ended at once');
+      this.#isQuiet = end === 'silent' || this.#version === resourceVersion;
+      this.#failures = 0;
+      if (isCatchUp) this.#catchUpAskedAt = undefined;
+      this.#markSynced();
+      this.#signals.emit('replayed', startedAt);
+    } catch (error) {
+      if (error !== watching.signal.reason) throw error;
+    } finally {
+      clearTimeout(settling);
+      unfollow();
+    }
+    this.#disconnectedAt ??= performance.now();
   }
 
   #markSynced(): void {

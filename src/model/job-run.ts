@@ -79,7 +79,7 @@ export function blockerOf(
   };
 }
 
-function podBlocker(pod: Pod, warning: Warning | undefined): Blocker | undefined {
+export function podBlocker(pod: Pod, warning: Warning | undefined): Blocker | undefined {
   if (pod.node === undefined) {
     if (pod.unscheduled?.reason !== 'Unschedulable') return undefined;
     const { message = '' } = pod.unscheduled;

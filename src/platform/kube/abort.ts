@@ -36,3 +36,21 @@ export function follow(leader: AbortSignal | undefined, follower: AbortControlle
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
+
+/** Runs `work` with a signal that aborts when `signal` does or the time is up, and leaves nothing on `signal`. */
+export async function withDeadline<Result>(
+  ms: number,
+  signal: AbortSignal,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const limit = new AbortController();
+  setMaxListeners(0, limit.signal);
+  const unfollow = follow(signal, limit);
+  const timer = setTimeout(() => limit.abort(new Error(`no answer in ${String(ms / 1000)}s`)), ms);
+  try {
+    return await work(limit.signal);
+  } finally {
+    clearTimeout(timer);
+    unfollow();
+  }
+}

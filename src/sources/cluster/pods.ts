@@ -64,7 +64,7 @@ function addLoad(loads: Tally['loads'], node: string, ownerKind: string | undefi
   if (ownerKind !== 'DaemonSet' && ownerKind !== 'Node') load.workloads++;
 }
 
-function hasRestartedWithMemoryVolume({ spec, status }: ApiPod): boolean {
+export function hasRestartedWithMemoryVolume({ spec, status }: ApiPod): boolean {
   if (!spec.volumes?.some(({ emptyDir }) => emptyDir?.medium === 'Memory')) return false;
   const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
   return statuses.some(({ restartCount }) => restartCount);

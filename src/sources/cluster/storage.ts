@@ -56,7 +56,7 @@ function trimVolume({ metadata, spec, status }: ApiVolume): ReleasedVolume {
   };
 }
 
-/** Attachments first, Nodes second, and not from the cache: a node that has just joined is not one that has gone. */
+/** Attachments first, Nodes second, and in the end not from the cache: a node that has just joined is not one that has gone. */
 async function readStranded({ api, signal }: ReadContext): Promise<StrandedAttachment[]> {
   const all = await api().list(
     resourcePath('storage.k8s.io/v1', 'volumeattachments'),
@@ -74,13 +74,13 @@ async function readStranded({ api, signal }: ReadContext): Promise<StrandedAttac
       };
     },
   );
-  if (all.length === 0) return [];
-  const nodes = new Set(
-    await api().list(
-      resourcePath('v1', 'nodes'),
-      { consistent: true, metadataOnly: true, signal },
-      ({ metadata }: ApiObject) => metadata.name,
-    ),
-  );
-  return all.filter(({ node }) => !nodes.has(node));
+  const withoutNode = async (suspects: StrandedAttachment[], consistent: boolean): Promise<StrandedAttachment[]> => {
+    if (suspects.length === 0) return [];
+    const options = { consistent, metadataOnly: true, signal };
+    const nodes = new Set(
+      await api().list(resourcePath('v1', 'nodes'), options, ({ metadata }: ApiObject) => metadata.name),
+    );
+    return suspects.filter(({ node }) => !nodes.has(node));
+  };
+  return withoutNode(await withoutNode(all, false), true);
 }

@@ -35,7 +35,8 @@ export const volumeUsage = defineSource({
     const names = listed(unmeasured.map((pod) => describeObject({ kind: 'Pod', ...pod })));
     const problem = `could not measure the memory volumes of OOM-killed ${names}`;
     const failure = readings.find((reading) => reading.status === 'rejected');
-    if (failure && usage.length === 0) throw new Error(`${problem}: ${messageOf(failure.reason)}`);
+    if (failure && usage.length === 0)
+      throw new Error(`${problem}: ${messageOf(failure.reason)}`, { cause: failure.reason });
     note(problem);
     return usage;
   },
