@@ -33,7 +33,9 @@ async function writeApp(root, addons) {
 
   // koffi ships its sources and manual, and an addon for each C library.
   const isUnused = (file) =>
-    file.endsWith('.node') ? !addons.includes(realpathSync(file)) : /\/koffi\/(doc|vendor|lib)$|\.(cc|hh|inc|S|asm|md)$/.test(file);
+    file.endsWith('.node')
+      ? !addons.includes(realpathSync(file))
+      : /\/koffi\/(doc|vendor|lib)$|\.(cc|hh|inc|S|asm|md)$/.test(file);
   for (const each of runtimePackages()) {
     cpSync(path.join(project, each), path.join(app, each), { recursive: true, filter: (file) => !isUnused(file) });
   }

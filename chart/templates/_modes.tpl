@@ -2,7 +2,8 @@
 
 {{/* Takes (list $ RULE). */}}
 {{- define "bilge.runs" -}}
-{{- if dig "rules" (last .) "enabled" true (first .).Values.config }}true{{ end -}}
+{{- $rule := get ((first .).Values.config.rules | default dict) (last .) | default dict -}}
+{{- if ne (toJson $rule.enabled) "false" }}true{{ end -}}
 {{- end -}}
 
 {{/* Takes (list $ RULE), for a cluster rule. */}}

@@ -25,5 +25,5 @@ rules:
   - { apiGroups: [''], resources: [pods], verbs: [get, list] }
   - { apiGroups: [''], resources: [pods/exec], verbs: [get, create] }
   # The short-lived pod, for a node without an agent
-  - { apiGroups: [batch], resources: [jobs], verbs: [get, create, delete] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [create, delete] }
   - { apiGroups: [''], resources: [events], verbs: [list] }

@@ -11,6 +11,7 @@ import { checks } from '../../src/lint/checks/index.ts';
 import { reportSchema } from '../../src/report/schema.ts';
 import { rules } from '../../src/rules/index.ts';
 import { expectValidReport, schemaErrors } from '../schema.ts';
+import { valuesSchema } from './chart/values-schema.ts';
 
 const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
 const sample = (name: string) => parse(readFileSync(pathOf(`../formats/${name}`), 'utf8'));
@@ -23,6 +24,12 @@ test.each([
   const json = JSON.stringify(toJSONSchema(schema, { io: 'input', target: 'draft-7' }));
   await expect(await format(json, { parser: 'json', printWidth: 120 })).toMatchFileSnapshot(
     `../../schemas/${name}.schema.json`,
+  );
+});
+
+test('chart/values.schema.json is current (`npm run schemas` writes it)', async () => {
+  await expect(await format(valuesSchema(), { parser: 'json', printWidth: 120 })).toMatchFileSnapshot(
+    '../../chart/values.schema.json',
   );
 });
 

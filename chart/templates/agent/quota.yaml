@@ -1,4 +1,4 @@
-{{- if and .Values.agent.enabled (hasPrefix "system-" .Values.agent.priorityClassName) (ne .Release.Namespace "kube-system") }}
+{{- if and .Values.agent.enabled (hasPrefix "system-" (.Values.agent.priorityClassName | default "")) (ne .Release.Namespace "kube-system") }}
 # Some clusters, GKE's among them, admit a system priority class outside kube-system only where a quota covers it.
 apiVersion: v1
 kind: ResourceQuota

@@ -1,0 +1,111 @@
+import { expect, test } from 'vitest';
+import { describeChart, EVERYTHING, named, render, type Manifest } from './helm.ts';
+
+/** Such as "delete jobs", or "update leases/bilge-controller". */
+function rightsOf(objects: Manifest[], role: string): string[] {
+  const rules = ['ClusterRole', 'Role'].flatMap((kind) => named(objects, kind, `bilge-${role}`)?.rules ?? []);
+  const rights = rules.flatMap(({ verbs, resources, nonResourceURLs, resourceNames = [undefined] }) =>
+    verbs.flatMap((verb: string) =>
+      (resources ?? nonResourceURLs).flatMap((resource: string) =>
+        resourceNames.map((name?: string) => `${verb} ${resource}${name ? `/${name}` : ''}`),
+      ),
+    ),
+  );
+  return [...new Set<string>(rights)].sort();
+}
+
+const writesOf = (objects: Manifest[], role: string): string[] =>
+  rightsOf(objects, role).filter((right) => !/^(get|list|watch) /.test(right));
+
+describeChart("the chart's rights", () => {
+  let observing: Promise<Manifest[]> | undefined;
+  const byDefault = (): Promise<Manifest[]> => (observing ??= render());
+
+  test('let an observing daemon write only what is its own', async () => {
+    expect(writesOf(await byDefault(), 'agent')).toEqual([
+      'create events',
+      'create nodereports',
+      'patch events',
+      'patch nodes/status',
+      'update nodereports',
+    ]);
+    expect(writesOf(await byDefault(), 'controller')).toEqual([
+      'create clusterreports',
+      'create events',
+      'patch events',
+      'patch mutatingwebhookconfigurations/bilge',
+      'patch validatingwebhookconfigurations/bilge',
+      'update clusterreports/cluster',
+      'update leases/bilge-controller',
+      'update secrets/bilge-webhook',
+    ]);
+  });
+
+  const reclaim = (rules: string[], ...allow: string[]): object => ({ reclaim: { rules, allow } });
+  const turn = 'update leases/bilge-acting-0';
+  test.each<[string, object, string[]]>([
+    ['agent', reclaim([], 'disruptive'), []],
+    ['agent', reclaim(['all'], 'disruptive'), [turn]],
+    ['agent', { relieve: { enabled: true } }, [turn]],
+    [
+      'agent',
+      { ...reclaim([], 'evict-pod'), relieve: { enabled: true } },
+      ['create pods/eviction', 'patch nodes', turn],
+    ],
+    ['controller', reclaim([], 'disruptive'), []],
+    ['controller', { trimCronJobs: true }, ['delete jobs']],
+    ['controller', reclaim(['finished-jobs'], 'disruptive'), ['delete jobs']],
+    ['controller', reclaim(['cronjob-pileup']), ['delete jobs']],
+    ['controller', reclaim(['cronjob-pileup'], 'suspend-cronjob'), ['delete jobs', 'patch cronjobs']],
+    ['controller', reclaim(['terminated-pod-flood']), ['delete pods']],
+    ['controller', reclaim(['memory-volume-oom-loop']), []],
+    ['controller', reclaim(['memory-volume-oom-loop'], 'evict-pod'), ['create pods/eviction']],
+    ['controller', reclaim(['all']), ['delete jobs', 'delete pods']],
+  ])('add for the %s with %j only %j', async (daemon, values, added) => {
+    const before = writesOf(await byDefault(), daemon);
+    const after = writesOf(await render({ [daemon]: values }), daemon);
+    expect(after.filter((right) => !before.includes(right))).toEqual(added);
+  });
+
+  test('go with a rule or a webhook that is turned off', async () => {
+    const off = { enabled: false };
+    const objects = await render({
+      config: { rules: { 'stranded-storage': off, 'stuck-terminating': off, 'terminated-pod-flood': off } },
+      controller: reclaim(['all']),
+      admission: { lintWarnings: false },
+    });
+    const rights = rightsOf(objects, 'controller');
+    expect(rights).toContain('delete jobs');
+    expect(rights.filter((right) => /volume|webhook|secret|services|delete pods/.test(right))).toEqual([]);
+  });
+
+  test("never reach the kubelet's API, or a Secret or Lease of anyone else's", async () => {
+    const objects = await render(EVERYTHING);
+    const rights = ['agent', 'controller', 'view', 'node-access', 'uninstall'].flatMap((role) =>
+      rightsOf(objects, role),
+    );
+    expect(rights.filter((right) => /proxy|\*|secrets|leases/.test(right))).toEqual([
+      'get leases/bilge-acting-0',
+      'get leases/bilge-acting-1',
+      'update leases/bilge-acting-0',
+      'update leases/bilge-acting-1',
+      'get leases/bilge-cap',
+      'get leases/bilge-controller',
+      'get secrets/bilge-webhook',
+      'update leases/bilge-cap',
+      'update leases/bilge-controller',
+      'update secrets/bilge-webhook',
+    ]);
+    expect(objects.filter(({ kind }) => kind === 'Lease').map(({ metadata }) => metadata.name)).toEqual(
+      ['acting-0', 'acting-1', 'controller', 'cap'].map((suffix) => `bilge-${suffix}`),
+    );
+  });
+
+  test('for people are bound to nobody, and the one for scanning only reads', async () => {
+    const objects = await byDefault();
+    expect(rightsOf(objects, 'view')).toContain('list nodereports');
+    expect(writesOf(objects, 'view')).toEqual([]);
+    const bound = new Set(objects.flatMap(({ roleRef }) => roleRef?.name ?? []));
+    expect([...bound].sort()).toEqual(['bilge-agent', 'bilge-controller', 'bilge-uninstall']);
+  });
+});
