@@ -1,8 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import { connectRuntime, type Runtime } from './cri/runtime.ts';
-import { nodeProc, runsInPod } from './linux/node-entry.ts';
+import { forgetNodeEntry, nodeProc, runsInPod } from './linux/node-entry.ts';
 import type { readOperations } from './linux/read-operations.ts';
 import { Workers, type Caller, type CallOptions } from './linux/workers.ts';
+import { Sightings } from './sightings.ts';
 import { connectSystemd, type Bus } from './systemd/bus.ts';
 
 /** What the operator said about this machine. It wins over whatever is found. */
@@ -10,6 +11,8 @@ export interface HostOptions {
   nodeName?: string;
   kubeletRoot?: string;
   runtimeEndpoint?: string;
+  /** Spend time to save memory. Default: in a pod, which has a limit. */
+  lean?: boolean;
 }
 
 export type Reader = Caller<typeof readOperations>;
@@ -17,11 +20,11 @@ export type Reader = Caller<typeof readOperations>;
 /** This machine, for the length of one run. */
 export class Host {
   readonly options: HostOptions;
-  readonly workers = new Workers(fileURLToPath(new URL('worker.js', import.meta.url)));
-  /** When each mount was first seen without a live pod, by the monotonic clock. */
-  readonly sightings = new Map<string, number>();
+  readonly workers: Workers;
+  readonly sightings = new Sightings();
   readonly #runtimes = new Map<string, Promise<Runtime>>();
   #systemd?: Promise<Bus>;
+  #reading = 0;
 
   /** The kernel would follow an absolute link, such as /var/run, back into the container. */
   readonly #reach = async (socket: string): Promise<string> => {
@@ -32,6 +35,7 @@ export class Host {
 
   constructor(options: HostOptions) {
     this.options = options;
+    this.workers = new Workers(fileURLToPath(new URL('worker.js', import.meta.url)), options.lean ?? runsInPod());
   }
 
   reader(options: CallOptions): Reader {
@@ -44,20 +48,38 @@ export class Host {
     return runtime;
   }
 
-  /** A systemd that could not be reached is not waited for again. */
+  /** A systemd that could not be reached is not waited for again in this reading. */
   systemd(signal: AbortSignal): Promise<Bus> {
     return (this.#systemd ??= connectSystemd(process.env, signal, this.#reach));
   }
 
-  /** For a caller that reads again and again: drops what the last reading no longer needs. */
+  /** How many times `betweenReadings` was called. */
+  get reading(): number {
+    return this.#reading;
+  }
+
+  /**
+   * For a caller that reads again and again. Afterwards no child or connection is left, and what failed is tried
+   * afresh. Only suspects that were seen in this reading, and paths that are still stuck, are remembered.
+   */
   betweenReadings(): void {
-    // Filled in by the next commit.
+    this.#reading += 1;
+    this.sightings.dropUnrenewed();
+    this.workers.dismissIdle();
+    void this.#disconnect();
+    forgetNodeEntry();
+    void this.workers.stuck.review();
   }
 
   async close(): Promise<void> {
     this.workers.close();
-    for (const client of await Promise.allSettled([...this.#runtimes.values(), this.#systemd])) {
-      if (client.status === 'fulfilled') client.value?.close();
-    }
+    await this.#disconnect();
+  }
+
+  async #disconnect(): Promise<void> {
+    const clients = [...this.#runtimes.values(), this.#systemd];
+    this.#runtimes.clear();
+    this.#systemd = undefined;
+    for (const client of await Promise.allSettled(clients)) if (client.status === 'fulfilled') client.value?.close();
   }
 }

@@ -5,6 +5,7 @@ import { describeHolders } from '../../model/holder.ts';
 import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
 import { othersTakenAlong } from '../../model/pod-mount.ts';
 import { listed } from '../../model/prose.ts';
+import { withLinkedSignal } from '../../platform/linked-signal.ts';
 import { readMounts } from '../../platform/linux/mount-table.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import type { ActionContext } from '../action.ts';
@@ -76,12 +77,9 @@ async function unmountOnce(
   deadlineMs?: number,
 ): Promise<unknown> {
   const gone = new AbortController();
-  const write = writerOn(host.workers, {
-    signal: AbortSignal.any([signal, gone.signal]),
-    deadlineMs,
-    evenIfStuck: true,
-  });
-  const call = write('unmount', mount.path, mode).then(
+  const call = withLinkedSignal([signal, gone.signal], (either) =>
+    writerOn(host.workers, { signal: either, deadlineMs, evenIfStuck: true })('unmount', mount.path, mode),
+  ).then(
     () => ({ error: undefined }),
     (error: unknown) => ({ error }),
   );

@@ -2,6 +2,7 @@ import type { Client, Metadata, ServiceError } from '@grpc/grpc-js';
 import { resolve } from 'node:path';
 import type { INamespace, Root } from 'protobufjs';
 import { InputError, messageOf } from '../../model/errors.ts';
+import { withLinkedSignal } from '../linked-signal.ts';
 import type { Reach } from '../linux/node-entry.ts';
 
 /** One unary call of `runtime.v1`. Its messages are `<name>Request` and `<name>Response`, as all of CRI's are. */
@@ -38,6 +39,8 @@ const MOST_ANSWER_BYTES = 256 * 1024 * 1024;
 const DEADLINE_EXCEEDED = 4;
 const UNIMPLEMENTED = 12;
 
+const roots = new WeakMap<Method, Root>();
+
 /** Connects at the first call, and again after the runtime restarts. */
 export async function openChannel(endpoint: string, usualDeadlineMs: number, reach?: Reach): Promise<Channel> {
   const socket = socketPathOf(endpoint);
@@ -56,27 +59,26 @@ export async function openChannel(endpoint: string, usualDeadlineMs: number, rea
     'grpc.initial_reconnect_backoff_ms': 100,
     'grpc.max_reconnect_backoff_ms': 1000,
   });
-  const roots = new Map<Method, Root>();
   const closing = new AbortController();
 
   return {
-    async call(method, request, callerSignal, deadlineMs = usualDeadlineMs) {
-      const signal = AbortSignal.any(callerSignal ? [callerSignal, closing.signal] : [closing.signal]);
-      signal.throwIfAborted();
-      const root = roots.get(method) ?? protobuf.Root.fromJSON({ nested: method.messages });
-      roots.set(method, root);
-      const metadata = grpc.Metadata.fromHttp2Headers(method.headers ?? {});
-      try {
-        return await callUnary({ client, root, method, metadata, deadlineMs }, request, signal);
-      } catch (error) {
+    call: (method, request, callerSignal, deadlineMs = usualDeadlineMs) =>
+      withLinkedSignal([callerSignal, closing.signal], async (signal) => {
         signal.throwIfAborted();
-        const cause = causeOf(error as ServiceError, deadlineMs);
-        const message = `${method.name} failed on the container runtime at ${socket}: ${cause}`;
-        const refusedBytes = /message larger than max \((\d+) vs/.exec(cause)?.[1];
-        if (refusedBytes !== undefined) throw new ReplyTooLarge(message, Number(refusedBytes));
-        throw new Error(message, { cause: error });
-      }
-    },
+        const root = roots.get(method) ?? protobuf.Root.fromJSON({ nested: method.messages });
+        roots.set(method, root);
+        const metadata = grpc.Metadata.fromHttp2Headers(method.headers ?? {});
+        try {
+          return await callUnary({ client, root, method, metadata, deadlineMs }, request, signal);
+        } catch (error) {
+          signal.throwIfAborted();
+          const cause = causeOf(error as ServiceError, deadlineMs);
+          const message = `${method.name} failed on the container runtime at ${socket}: ${cause}`;
+          const refusedBytes = /message larger than max \((\d+) vs/.exec(cause)?.[1];
+          if (refusedBytes !== undefined) throw new ReplyTooLarge(message, Number(refusedBytes));
+          throw new Error(message, { cause: error });
+        }
+      }),
     close() {
       closing.abort(new Error(`the connection to the container runtime at ${socket} has been closed`));
       client.close();

@@ -1,9 +1,12 @@
-import { spawn } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { groupBy } from '../../model/collections.ts';
 import { pathToBytes } from '../../model/path-bytes.ts';
+import { withLinkedSignal } from '../linked-signal.ts';
 import { enteringProgram, nodeEntry } from './node-entry.ts';
+import { hasEnded } from './worker-process.ts';
 
 /** The probe's name in /proc, by which a later run knows one that could not be killed. */
 export const PROBE_NAME = 'bilge-probe';
@@ -26,15 +29,26 @@ process.on('message', (groups) => {
 });
 readlink('/proc/thread-self/ns/mnt').catch(() => '').then((mounts) => process.send({ mounts }));`;
 
+export interface ProbeGroup {
+  paths: string[];
+  deadlineMs: number;
+}
+
+export interface Probed {
+  /** `ok` or an errno, for each path that answered in time. */
+  answers: Map<string, string>;
+  /** The probe's PID, for as long as it has been killed and has not died. */
+  lingerer: () => number | undefined;
+}
+
 /**
  * Asks filesystems whether they answer: the groups side by side, and each group's paths in turn, so that a hung one is
- * asked once. Returns `ok` or an errno for each path that answered in time. A worker makes one call at a time, and one
- * for each hung mount would take gigabytes, so this is a single child with a thread for each group.
+ * asked once. A worker makes one call at a time, and one for each hung mount would take gigabytes, so this is a single
+ * child with a thread for each group.
  */
-export async function probe(groups: string[][], deadlineMs: number, signal: AbortSignal): Promise<Map<string, string>> {
-  const answers = new Map<string, string>();
-  if (groups.length === 0) return answers;
-  signal.throwIfAborted();
+export async function probe(groups: ProbeGroup[], caller: AbortSignal): Promise<Probed> {
+  if (groups.length === 0) return { answers: new Map(), lingerer: () => undefined };
+  caller.throwIfAborted();
   const entry = nodeEntry();
   const program = (entry ? enteringProgram(entry) : '') + PROGRAM;
   const child = spawn(process.execPath, ['--input-type=commonjs', '--eval', program], {
@@ -44,38 +58,47 @@ export async function probe(groups: string[][], deadlineMs: number, signal: Abor
     serialization: 'advanced',
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
   });
-  const settled = new AbortController();
-  const waiting = { signal: AbortSignal.any([signal, settled.signal]) };
   const exited = once(child, 'exit');
   const died = exited.then(() => Promise.reject(new Error('the process that probes mounts ended before it answered')));
   try {
-    const started = await Promise.race([
-      once(child, 'message', waiting),
-      died,
-      sleep(START_DEADLINE_MS, undefined, waiting),
-    ]);
-    if (!started) throw new Error('the process that probes mounts did not start in time');
-    // Threads that stayed in the container would find no mount, and so none that is hung.
-    if (entry && (started[0] as { mounts: string }).mounts !== entry.mounts)
-      throw new Error('the threads that probe mounts did not enter the node');
-    const expected = new Set(groups.flat()).size;
-    const complete = new Promise<void>((resolve) => {
-      child.on('message', ([path, errno]: [string, number]) => {
-        if (answers.set(path, nameOf(errno)).size === expected) resolve();
-      });
+    const answers = await withLinkedSignal([caller], async (signal) => {
+      const started = await Promise.race([
+        once(child, 'message', { signal }),
+        died,
+        sleep(START_DEADLINE_MS, undefined, { signal }),
+      ]);
+      if (!started) throw new Error('the process that probes mounts did not start in time');
+      // Threads that stayed in the container would find no mount, and so none that is hung.
+      if (entry && (started[0] as { mounts: string }).mounts !== entry.mounts)
+        throw new Error('the threads that probe mounts did not enter the node');
+      return Promise.race([ask(child, groups, signal), died]);
     });
-    child.send(groups.map((group) => group.map((path) => [path, pathToBytes(path)])));
-    await Promise.race([complete, died, sleep(deadlineMs, undefined, waiting)]);
-    // Being killed makes a call fail, and that is no answer.
-    return new Map(answers);
+    return { answers, lingerer: () => (hasEnded(child) ? undefined : child.pid) };
   } finally {
-    settled.abort();
     child.kill('SIGKILL');
     // Until it has died it holds the mounts that it waits on. A request that a FUSE server has read cannot be killed.
     await Promise.race([exited.catch(() => undefined), sleep(DYING_MS, undefined, { ref: false })]);
     if (child.connected) child.disconnect();
     child.unref();
   }
+}
+
+async function ask(child: ChildProcess, groups: ProbeGroup[], signal: AbortSignal): Promise<Map<string, string>> {
+  const answers = new Map<string, string>();
+  const waits = [...groupBy(groups, ({ deadlineMs }) => deadlineMs)].map(([deadlineMs, alike]) => {
+    const awaited = new Set(alike.flatMap(({ paths }) => paths));
+    const complete = new Promise<void>((resolve) => {
+      child.on('message', ([path, errno]: [string, number]) => {
+        answers.set(path, nameOf(errno));
+        if (awaited.delete(path) && awaited.size === 0) resolve();
+      });
+    });
+    return Promise.race([complete, sleep(deadlineMs, undefined, { signal })]);
+  });
+  child.send(groups.map(({ paths }) => paths.map((path) => [path, pathToBytes(path)])));
+  await Promise.all(waits);
+  // Being killed makes a call fail, and that is no answer.
+  return new Map(answers);
 }
 
 /** An error's own `code` will not do: libuv has no name for ESTALE. */

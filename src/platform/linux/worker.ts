@@ -4,7 +4,7 @@ import { enterNode } from './enter-node.ts';
 import { libcCall } from './libc.ts';
 import type { NodeEntry } from './node-entry.ts';
 import { readOperations } from './read-operations.ts';
-import type { Reply, Request } from './workers.ts';
+import type { Reply, Request } from './worker-process.ts';
 import { writeOperations } from './write-operations.ts';
 
 const PR_SET_PDEATHSIG = 1;

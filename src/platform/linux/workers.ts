@@ -1,16 +1,8 @@
-import { fork, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { ChildProcess } from 'node:child_process';
 import { formatDuration } from '../../model/duration.ts';
-import { isWithin } from '../../model/mount.ts';
-import { nodeEntry } from './node-entry.ts';
-
-export interface Request {
-  name: string;
-  values: unknown[];
-}
-
-export type Reply = { result: unknown } | { error: { message: string; code?: string } };
+import { readMounts } from './mount-table.ts';
+import { pathOf, StuckCalls } from './stuck-calls.ts';
+import { dismiss, forkWorker, replyOf, untilReady, type Reply, type Request } from './worker-process.ts';
 
 export interface CallOptions {
   signal: AbortSignal;
@@ -27,26 +19,36 @@ export type Caller<Operations extends Record<string, (...values: never[]) => unk
 ) => Promise<ReturnType<Operations[Name]>>;
 
 const DEFAULT_DEADLINE_MS = 10_000;
-const START_DEADLINE_MS = 60_000;
-const DYING_MS = 500;
-/** Starting a child costs as much as dozens of calls. Past these few, a caller first waits a moment for a busy one. */
-const EAGER_CHILDREN = 3;
-const QUEUE_MS = 250;
+/** Starting a child costs as much as dozens of calls. Past the eager ones, another starts only when the queue stands still. */
+const QUICK = { eagerChildren: 3, patienceMs: 250 };
+const LEAN = { eagerChildren: 1, patienceMs: 2000 };
 
 /** Child processes for calls that may block. A thread that is stuck in the kernel cannot be left behind; a process can. */
 export class Workers {
+  readonly stuck = new StuckCalls(readMounts);
   readonly #script: string;
+  readonly #pace: typeof QUICK;
   readonly #idle: ChildProcess[] = [];
   readonly #all = new Set<ChildProcess>();
   readonly #queue = new Set<(child?: ChildProcess) => void>();
-  readonly #stuckPaths = new Set<string>();
+  #starting = 0;
+  #patience?: NodeJS.Timeout;
 
-  constructor(script: string) {
+  constructor(script: string, isLean = false) {
     this.#script = script;
+    this.#pace = isLean ? LEAN : QUICK;
   }
 
   caller<Operations extends Record<string, (...values: never[]) => unknown>>(options: CallOptions): Caller<Operations> {
     return (name, ...values) => this.#call({ name, values }, options) as Promise<never>;
+  }
+
+  /** Their inotify watches end with them. */
+  dismissIdle(): void {
+    for (const child of this.#idle.splice(0)) {
+      this.#all.delete(child);
+      dismiss(child);
+    }
   }
 
   close(): void {
@@ -57,94 +59,90 @@ export class Workers {
     request: Request,
     { signal, deadlineMs = DEFAULT_DEADLINE_MS, evenIfStuck }: CallOptions,
   ): Promise<unknown> {
-    signal.throwIfAborted();
-    const [first] = request.values;
-    const path = typeof first === 'string' && first.startsWith('/') ? first : undefined;
-    const stuck =
-      path === undefined || evenIfStuck ? undefined : [...this.#stuckPaths].find((known) => isWithin(path, known));
-    if (stuck !== undefined) throw new Error(`${stuck} did not answer earlier, and was not touched again`);
-
+    const check = (): void => {
+      signal.throwIfAborted();
+      const refusal = this.stuck.whyNot(request, evenIfStuck);
+      if (refusal !== undefined) throw new Error(refusal);
+    };
+    check();
     const child = await this.#take(signal);
-    child.send(request);
-    const reply = await this.#replyOf(child, deadlineMs, signal);
+    try {
+      // While it waited in the queue, it may have been given up, or its path found to be stuck.
+      check();
+    } catch (error) {
+      this.#free(child);
+      throw error;
+    }
+
+    let reply: Reply | undefined;
+    try {
+      child.send(request);
+      reply = await replyOf(child, deadlineMs, signal);
+    } finally {
+      if (reply) this.#free(child);
+      else {
+        this.stuck.killed(request, child);
+        this.#lose(child);
+      }
+    }
     if (!reply) {
-      if (path !== undefined) this.#stuckPaths.add(path);
+      const path = pathOf(request);
+      if (path !== undefined) await this.stuck.missed(path, child);
       throw new Error(`${path ?? request.name} did not answer within ${formatDuration(deadlineMs)}`);
     }
-    const [waiting] = this.#queue;
-    if (waiting) waiting(child);
-    else this.#idle.push(child);
     if ('result' in reply) return reply.result;
     throw Object.assign(new Error(reply.error.message), { code: reply.error.code });
   }
 
   async #take(signal: AbortSignal): Promise<ChildProcess> {
     for (let child = this.#idle.pop(); child; child = this.#idle.pop()) if (child.connected) return child;
-    const freed = this.#all.size < EAGER_CHILDREN ? undefined : await this.#nextFreed();
+    const freed = this.#all.size < this.#pace.eagerChildren ? undefined : await this.#nextFreed();
     if (freed) return freed;
-    const entry = nodeEntry();
-    // It gets no working directory or pipe of ours to hold on to, and its own group, so that Ctrl-C cannot cut a step.
-    const child = fork(this.#script, entry ? [JSON.stringify(entry)] : [], {
-      cwd: '/',
-      stdio: 'ignore',
-      detached: true,
-      execArgv: [],
-      serialization: 'advanced',
-    });
-    this.#all.add(child);
-    child.once('exit', () => this.#all.delete(child));
-    // A failure to start or to send is reported to whoever waits for the reply.
-    child.on('error', () => undefined);
-    const greeting = await this.#replyOf(child, START_DEADLINE_MS, signal);
-    if (!greeting) throw new Error('a child process did not start in time');
-    if ('result' in greeting) return child;
-    dismiss(child);
-    throw new Error(greeting.error.message);
+    this.#starting += 1;
+    try {
+      signal.throwIfAborted();
+      const child = forkWorker(this.#script, this.#pace === LEAN);
+      this.#all.add(child);
+      child.once('exit', () => this.#all.delete(child));
+      await untilReady(child, signal).catch((error: unknown) => {
+        this.#all.delete(child);
+        throw error;
+      });
+      return child;
+    } finally {
+      this.#starting -= 1;
+      this.#watchQueue();
+    }
   }
 
+  /** Undefined when it is this caller's turn to start one. */
   #nextFreed(): Promise<ChildProcess | undefined> {
     return new Promise((resolve) => {
       const hand = (child?: ChildProcess): void => {
-        clearTimeout(timer);
         this.#queue.delete(hand);
         resolve(child);
       };
-      const timer = setTimeout(hand, QUEUE_MS);
       this.#queue.add(hand);
+      if (this.#queue.size === 1) this.#watchQueue();
     });
   }
 
-  /** Undefined at the deadline. Unless it replied, the child has been killed. */
-  async #replyOf(child: ChildProcess, deadlineMs: number, signal: AbortSignal): Promise<Reply | undefined> {
-    const settled = new AbortController();
-    const waiting = { signal: AbortSignal.any([signal, settled.signal]) };
-    let reply: Reply | undefined;
-    try {
-      reply = await Promise.race([
-        once(child, 'message', waiting).then(([message]) => message as Reply),
-        once(child, 'exit', waiting).then(() => Promise.reject(new Error('a child process ended before it answered'))),
-        sleep(deadlineMs, undefined, waiting),
-      ]);
-      return reply;
-    } catch (error) {
-      signal.throwIfAborted();
-      throw error;
-    } finally {
-      settled.abort();
-      if (!reply) await kill(child);
-    }
+  #free(child: ChildProcess): void {
+    const [waiting] = this.#queue;
+    if (waiting) waiting(child);
+    else this.#idle.push(child);
+    this.#watchQueue();
   }
-}
 
-function dismiss(child: ChildProcess): void {
-  child.kill('SIGKILL');
-  if (child.connected) child.disconnect();
-  child.unref();
-}
+  #lose(child: ChildProcess): void {
+    this.#all.delete(child);
+    this.#watchQueue();
+  }
 
-/** Until it has died, a blocked child holds the mount that it waits on. Some waits cannot be killed, so this is brief. */
-async function kill(child: ChildProcess): Promise<void> {
-  dismiss(child);
-  for (let waited = 0; waited < DYING_MS && child.exitCode === null && child.signalCode === null; waited += 10)
-    await sleep(10);
+  #watchQueue(): void {
+    clearTimeout(this.#patience);
+    const [first] = this.#queue;
+    if (!first || this.#starting > 0) return;
+    this.#patience = setTimeout(first, this.#all.size < this.#pace.eagerChildren ? 0 : this.#pace.patienceMs);
+  }
 }

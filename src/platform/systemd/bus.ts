@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../model/duration.ts';
 import { messageOf } from '../../model/errors.ts';
+import { withLinkedSignal } from '../linked-signal.ts';
 import type { Reach } from '../linux/node-entry.ts';
 
 export interface Call {
@@ -68,29 +69,23 @@ async function open(busAddress: string): Promise<Bus> {
   });
 
   return {
-    async call<Value>(call: Call, caller: AbortSignal, deadlineMs = DEADLINE_MS): Promise<Value> {
-      const answered = new AbortController();
-      const ended = AbortSignal.any([caller, broken.signal]);
-      ended.throwIfAborted();
-      const message = new Message({
-        destination: 'org.freedesktop.systemd1',
-        path: '/org/freedesktop/systemd1',
-        ...call,
-      });
-      try {
-        const reply = await Promise.race([
-          connection.call(message),
-          sleep(deadlineMs, undefined, { signal: AbortSignal.any([ended, answered.signal]) }),
-        ]);
-        if (!reply) throw new Error(`systemd did not answer ${call.member} within ${formatDuration(deadlineMs)}`);
-        return reply.body[0] as Value;
-      } catch (error) {
+    call: <Value>(call: Call, caller: AbortSignal, deadlineMs = DEADLINE_MS): Promise<Value> =>
+      withLinkedSignal([caller, broken.signal], async (ended) => {
         ended.throwIfAborted();
-        throw error instanceof DBusError ? Object.assign(new Error(error.text), { code: error.type }) : error;
-      } finally {
-        answered.abort();
-      }
-    },
+        const message = new Message({
+          destination: 'org.freedesktop.systemd1',
+          path: '/org/freedesktop/systemd1',
+          ...call,
+        });
+        try {
+          const reply = await Promise.race([connection.call(message), sleep(deadlineMs, undefined, { signal: ended })]);
+          if (!reply) throw new Error(`systemd did not answer ${call.member} within ${formatDuration(deadlineMs)}`);
+          return reply.body[0] as Value;
+        } catch (error) {
+          ended.throwIfAborted();
+          throw error instanceof DBusError ? Object.assign(new Error(error.text), { code: error.type }) : error;
+        }
+      }),
     close() {
       broken.abort(new Error('the connection was closed'));
       inner.stream?.destroy();

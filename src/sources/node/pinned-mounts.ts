@@ -40,8 +40,7 @@ async function stillPinned({ host, signal }: ReadContext, root: string, suspects
   if (suspects.length === 0) return [];
   const start = performance.now();
   const keys = new Set(suspects.map(keyOf));
-  for (const key of keys) if (!host.sightings.has(key)) host.sightings.set(key, start);
-  const newest = [...keys].reduce((latest, key) => Math.max(latest, host.sightings.get(key) ?? start), 0);
+  const newest = [...keys].reduce((latest, key) => Math.max(latest, host.sightings.since(key, start)), 0);
   await sleep(Math.max(0, newest + APART_MS - start), undefined, { signal });
 
   const copies = await host.reader({ signal })('findMountCopies', { root });

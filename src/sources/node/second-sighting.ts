@@ -24,14 +24,14 @@ export async function stillThere<Thing>(
   look: () => Promise<Thing[]>,
 ): Promise<Thing[]> {
   const start = performance.now();
-  for (const thing of suspects) if (!host.sightings.has(key(thing))) host.sightings.set(key(thing), start);
+  for (const thing of suspects) host.sightings.since(key(thing), start);
 
   let remaining = suspects;
   while (remaining.length > 0) {
     const readAt = performance.now();
     const there = new Set((await look()).map(key));
     remaining = remaining.filter((thing) => there.has(key(thing)));
-    if (remaining.every((thing) => readAt - (host.sightings.get(key(thing)) ?? start) >= APART_MS)) break;
+    if (remaining.every((thing) => readAt - host.sightings.since(key(thing), start) >= APART_MS)) break;
     await sleep(POLL_MS, undefined, { signal });
   }
   return remaining;

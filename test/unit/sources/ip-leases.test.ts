@@ -134,7 +134,7 @@ describe('the sources', () => {
   function context(answers, sandboxes = []) {
     const read = async (name, path) => (answers[name] ?? (() => []))(path);
     const runtime = { listSandboxes: async () => sandboxes, channel: { call: async () => ({ info: {} }) } };
-    const sightings = new Map([[`/leases/10.0.0.2@${ID}`, -Infinity]]);
+    const sightings = { since: (key, now) => (key === `/leases/10.0.0.2@${ID}` ? -Infinity : now) };
     return { host: { reader: () => read, runtime: async () => runtime, sightings } };
   }
   function look({ answers = {}, later = [], ...parts }) {

@@ -5,13 +5,10 @@ import { zombies } from '../../../src/sources/node/zombies.ts';
 import { nodeParts, nodePod, NOW, UID } from '../../builders/node.ts';
 
 /** Whatever is seen was first seen long ago, so one more look settles it. */
-class OldSightings extends Map {
-  has = () => true;
-  get = () => -Infinity;
-}
+const sightings = { since: () => -Infinity };
 
 const contextOf = (answers, latestPods = []) => ({
-  host: { sightings: new OldSightings(), reader: () => async (name) => answers[name]?.() },
+  host: { sightings, reader: () => async (name) => answers[name]?.() },
   api: () => ({ list: async (_, { consistent }) => (consistent ? latestPods : []) }),
   now: () => NOW,
 });

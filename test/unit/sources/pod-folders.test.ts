@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { Sightings } from '../../../src/platform/sightings.ts';
 import { nodePods } from '../../../src/sources/node/node-pods.ts';
 import { orphanFolders } from '../../../src/sources/node/orphan-folders.ts';
 import { nodeParts, UID } from '../../builders/node.ts';
@@ -25,7 +26,7 @@ it('does not examine a folder that the kubelet removes after the first reading',
   const listings = [[UID], []];
   const calls = [];
   const read = async (name) => calls.push(name) && listings.shift();
-  const context = { host: { reader: () => read, sightings: new Map() }, signal };
+  const context = { host: { reader: () => read, sightings: new Sightings() }, signal };
   expect(await orphanFolders.read(context, nodeParts({ 'pod-folders': [UID] }))).toEqual([]);
   expect(calls).toEqual(['listFolder', 'listFolder']);
 });

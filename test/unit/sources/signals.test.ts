@@ -79,10 +79,10 @@ it('goes on without a runtime that fails, and asks it once', async () => {
     freeInodes: 1,
   }));
   let calls = 0;
-  const channel = { call: () => Promise.reject(new Error(`refused call ${++calls}`)) };
+  const runtime = { channel: { call: () => Promise.reject(new Error(`refused call ${++calls}`)) } };
   const notes = [];
   const context = {
-    host: { reader: () => read, runtime: async () => ({ channel }) },
+    host: { reader: () => read, runtime: async () => runtime },
     signal: new AbortController().signal,
     note: (detail) => notes.push(detail),
   };

@@ -4,15 +4,24 @@ import { kindOf } from '../../../model/filesystem.ts';
 import type { SickFilesystem, Waiter } from '../../../model/mount-health.ts';
 import type { Mount } from '../../../model/mount.ts';
 import { counted } from '../../../model/prose.ts';
-import type { Host } from '../../../platform/host.ts';
 import { readNfsCounters } from '../../../platform/linux/nfs-counters.ts';
-import { MOST_PROBES, probe, PROBE_NAME } from '../../../platform/linux/probe.ts';
+import { MOST_PROBES, probe, PROBE_NAME, type ProbeGroup } from '../../../platform/linux/probe.ts';
 import type { ReadContext } from '../../source.ts';
+import { howToAsk, keyOf, missesAmong, type Miss } from './overdue.ts';
 
 export const DEADLINE_MS = 10_000;
+/** For one that missed the deadline in an earlier reading: long enough to show that it has come back. */
+const BRIEF_MS = 1000;
 
 export interface Diagnosis extends Pick<SickFilesystem, 'device' | 'state' | 'sign'> {
   mounts: Mount[];
+}
+
+interface Question extends ProbeGroup {
+  device: string;
+  mounts: Mount[];
+  /** What stands if it does not answer, when it is asked only briefly. */
+  standing?: Miss;
 }
 
 const DEATHS = new Map([
@@ -22,58 +31,55 @@ const DEATHS = new Map([
 /** It answered, or has been unmounted since. */
 const UNREMARKABLE = new Set(['ok', 'ENOENT', 'ENOSYS']);
 
-/** What missed its deadline in each run, by `keyOf`. It is not touched again, nor waited for. */
-const overdue = new WeakMap<Host, Map<string, 'silent' | 'slow'>>();
-
-function keyOf({ id, device, path }: Mount): string {
-  return `${String(id)} ${device} ${path}`;
-}
-
 /** The filesystems among `mounts` that are dead or silent. It takes one deadline at most, however many there are. */
 export async function diagnose(mounts: Mount[], waiters: Waiter[], context: ReadContext): Promise<Diagnosis[]> {
-  const { host, signal, note } = context;
-  const missed = overdue.get(host) ?? new Map<string, 'silent' | 'slow'>();
-  overdue.set(host, missed);
+  const { host, signal, note, consistent } = context;
+  const { reading } = host;
+  const missed = missesAmong(host, mounts);
   const hasNfs = mounts.some(({ type }) => type.startsWith('nfs'));
   const before = hasNfs ? await readNfsCounters() : undefined;
   const noAnswer = `it did not answer within ${formatDuration(DEADLINE_MS)}`;
 
   const sick: Diagnosis[] = [];
-  const unknown: { device: string; mounts: Mount[]; paths: string[] }[] = [];
+  const unknown: Question[] = [];
   for (const [device, own] of groupBy(mounts, (mount) => mount.device)) {
     const paths = own.map(({ path }) => path);
     const earlier = own.map((mount) => missed.get(keyOf(mount))).find(Boolean);
+    const how = earlier ? howToAsk(earlier, device, { reading, consistent, waiters }) : 'fully';
     const sign =
-      before?.get(paths[0] ?? '')?.silence ?? (earlier === 'silent' ? noAnswer : abandonedProbe(device, waiters));
+      before?.get(paths[0] ?? '')?.silence ??
+      (how === 'not' && earlier?.state === 'silent' ? noAnswer : abandonedProbe(device, waiters));
     if (sign !== undefined) sick.push({ device, state: 'silent', sign, mounts: own });
-    else if (earlier === 'slow') note(slowness(paths));
+    else if (how === 'not') note(slowness(paths));
     // A FUSE connection lives or dies as a whole. On NFS, each mount's folder can go stale by itself.
     else
       unknown.push({
         device,
         mounts: own,
         paths: own.some((mount) => kindOf(mount) === 'fuse') ? paths.slice(0, 1) : paths,
+        deadlineMs: how === 'briefly' ? BRIEF_MS : DEADLINE_MS,
+        standing: how === 'briefly' ? earlier : undefined,
       });
   }
 
   const unasked = unknown.splice(MOST_PROBES);
   if (unasked.length > 0) note(`${counted(unasked.length, 'more filesystem')} went unprobed`);
-  const answers = await probe(
-    unknown.map(({ paths }) => paths),
-    DEADLINE_MS,
-    signal,
-  );
+  const { answers, lingerer } = await probe(unknown, signal);
   const after = hasNfs ? await readNfsCounters() : undefined;
 
-  for (const { device, mounts: own, paths } of unknown) {
+  for (const { device, mounts: own, paths, standing } of unknown) {
     const [first = ''] = paths;
     if (!answers.has(first)) {
-      const isSlow = (after?.get(first)?.repliedBytes ?? 0) > (before?.get(first)?.repliedBytes ?? Infinity);
-      for (const mount of own) missed.set(keyOf(mount), isSlow ? 'slow' : 'silent');
-      if (isSlow) note(slowness(paths));
+      const isReplying = (after?.get(first)?.repliedBytes ?? 0) > (before?.get(first)?.repliedBytes ?? Infinity);
+      const state = isReplying ? 'slow' : (standing?.state ?? 'silent');
+      const miss: Miss = { state, askedIn: reading, awaitedIn: standing?.awaitedIn ?? reading, lingerer };
+      for (const mount of own) missed.set(keyOf(mount), miss);
+      if (state === 'slow') note(slowness(paths));
       else sick.push({ device, state: 'silent', sign: noAnswer, mounts: own });
       continue;
     }
+    for (const mount of own) missed.delete(keyOf(mount));
+    host.workers.stuck.answered(device);
     const answerAt = ({ path }: Mount): string => answers.get(paths.includes(path) ? path : first) ?? 'ok';
     const sign = own.map((mount) => DEATHS.get(answerAt(mount))).find(Boolean);
     const odd = own.find((mount) => !UNREMARKABLE.has(answerAt(mount)));

@@ -17,12 +17,12 @@ export async function strandedIn(
 ): Promise<Waiter[]> {
   let remaining = waiters.filter(({ pid, device }) => pid === kubeletPid && device === undefined);
   const start = performance.now();
-  for (const waiter of remaining) if (!host.sightings.has(keyOf(waiter))) host.sightings.set(keyOf(waiter), start);
+  for (const waiter of remaining) host.sightings.since(keyOf(waiter), start);
 
-  while (remaining.some((waiter) => performance.now() - (host.sightings.get(keyOf(waiter)) ?? start) < DEADLINE_MS)) {
+  while (remaining.some((waiter) => performance.now() - host.sightings.since(keyOf(waiter), start) < DEADLINE_MS)) {
     await sleep(POLL_MS, undefined, { signal });
     const waiting = new Set((await host.reader({ signal })('findWaiters', kubeletPid)).map(keyOf));
-    for (const waiter of remaining) if (!waiting.has(keyOf(waiter))) host.sightings.delete(keyOf(waiter));
+    for (const waiter of remaining) if (!waiting.has(keyOf(waiter))) host.sightings.forget(keyOf(waiter));
     remaining = remaining.filter((waiter) => waiting.has(keyOf(waiter)));
   }
   return remaining;

@@ -2,7 +2,7 @@ import { messageOf } from '../../../model/errors.ts';
 import type { Kubelet } from '../../../model/node.ts';
 import type { Reading } from '../../../model/pressure.ts';
 import { readRuntimeFolders, type RuntimeFolders } from '../../../platform/cri/read-filesystems.ts';
-import type { Host } from '../../../platform/host.ts';
+import type { Runtime } from '../../../platform/cri/runtime.ts';
 import { readMounts } from '../../../platform/linux/mount-table.ts';
 import { defineSource, type ReadContext } from '../../source.ts';
 import { readFilesystems } from './filesystems.ts';
@@ -11,8 +11,8 @@ import { readPids } from './pids.ts';
 
 type Context = Pick<ReadContext, 'host' | 'signal'> & Partial<Pick<ReadContext, 'note'>>;
 
-/** A runtime that did not answer is not waited for again. */
-const answers = new WeakMap<Host, Promise<RuntimeFolders>>();
+/** A runtime that did not answer is not waited for again, until there is a new connection to it. */
+const answers = new WeakMap<Runtime, Promise<RuntimeFolders>>();
 
 export const signals = defineSource({
   name: 'signals',
@@ -40,12 +40,12 @@ export async function readSignals(
 async function runtimeFolders({ host, signal }: Context, { runtimeEndpoint }: Kubelet): Promise<RuntimeFolders> {
   if (runtimeEndpoint === undefined)
     throw new Error("the container runtime's socket was not found; pass --runtime-endpoint");
-  const { channel } = await host.runtime(runtimeEndpoint);
-  const answer = answers.get(host) ?? readRuntimeFolders(channel, signal);
-  answers.set(host, answer);
+  const runtime = await host.runtime(runtimeEndpoint);
+  const answer = answers.get(runtime) ?? readRuntimeFolders(runtime.channel, signal);
+  answers.set(runtime, answer);
   try {
     return await answer;
   } finally {
-    if (signal.aborted) answers.delete(host);
+    if (signal.aborted) answers.delete(runtime);
   }
 }

@@ -4,6 +4,7 @@ import type { Parts } from '../../../model/snapshot.ts';
 import { DEFAULT_MARGIN_PERCENT, defaultTargets } from '../../../model/threshold.ts';
 import { listLayerStats } from '../../../platform/cri/read-layer-stats.ts';
 import type { PodTree } from '../../../platform/linux/usage/disks.ts';
+import { withLinkedSignal } from '../../../platform/linked-signal.ts';
 import { defineSource, type ReadContext } from '../../source.ts';
 
 type Context = Pick<ReadContext, 'host' | 'signal'>;
@@ -77,7 +78,9 @@ async function readTrees(context: Context, parts: Known, filesystems: string[]):
 async function reportedLayers({ host, signal }: Context, { kubelet, mounts }: Known): Promise<PodTree[]> {
   if (kubelet.runtimeEndpoint === undefined) return [];
   const { channel } = await host.runtime(kubelet.runtimeEndpoint);
-  const layers = await listLayerStats(channel, AbortSignal.any([signal, AbortSignal.timeout(WALK_MS)]));
+  const layers = await withLinkedSignal([signal, AbortSignal.timeout(WALK_MS)], (either) =>
+    listLayerStats(channel, either),
+  );
   const folders = [...new Set(layers.map(({ folder }) => folder))];
   const devices = await host.reader({ signal })('filesystemsOf', folders, mounts);
   return layers.flatMap(({ folder, ...layer }) => {

@@ -1,0 +1,76 @@
+import type { ChildProcess } from 'node:child_process';
+import { isWithin, type Mount } from '../../model/mount.ts';
+import { homeOf } from '../../model/propagation.ts';
+import { mayHang } from './local-paths.ts';
+import { hasEnded, type Request } from './worker-process.ts';
+
+interface StuckPath {
+  child: ChildProcess;
+  /** The mount with a server that it leads through. A local disk that was slow once is no reason to stay away. */
+  mount?: Mount;
+}
+
+/** The path that a call may block on. */
+export function pathOf({ values: [first] }: Request): string | undefined {
+  return typeof first === 'string' && first.startsWith('/') ? first : undefined;
+}
+
+function keyOf(request: Request): string {
+  return pathOf(request) === undefined ? request.name : JSON.stringify(request);
+}
+
+/** Remembers what did not answer, so that it costs neither another wait nor another child that cannot be killed. */
+export class StuckCalls {
+  readonly #readMounts: () => Promise<Mount[]>;
+  readonly #paths = new Map<string, StuckPath>();
+  /** Children that were killed and have not died. */
+  readonly #lingering = new Map<ChildProcess, { key: string; isEarlier: boolean }>();
+
+  constructor(readMounts: () => Promise<Mount[]>) {
+    this.#readMounts = readMounts;
+  }
+
+  whyNot(request: Request, evenIfStuck = false): string | undefined {
+    const path = pathOf(request);
+    const stuck =
+      path === undefined || evenIfStuck ? undefined : [...this.#paths.keys()].find((known) => isWithin(path, known));
+    if (stuck !== undefined) return `${stuck} did not answer earlier, and was not touched again`;
+    for (const [{ pid }, { key, isEarlier }] of this.#lingering) {
+      if (isEarlier && key === keyOf(request))
+        return `${path ?? request.name} has still not answered process ${String(pid)}, and was not tried again`;
+    }
+    return undefined;
+  }
+
+  killed(request: Request, child: ChildProcess): void {
+    if (hasEnded(child)) return;
+    this.#lingering.set(child, { key: keyOf(request), isEarlier: false });
+    child.once('exit', () => this.#lingering.delete(child));
+  }
+
+  async missed(path: string, child: ChildProcess): Promise<void> {
+    const stuck: StuckPath = { child };
+    this.#paths.set(path, stuck);
+    const mounts = await this.#readMounts().catch(() => []);
+    stuck.mount = homeOf(
+      mounts.filter((mount) => mayHang(mount) && mount.path !== '/'),
+      path,
+    );
+  }
+
+  /** That filesystem has answered something else, so its mounts are no longer a reason. */
+  answered(device: string): void {
+    for (const stuck of this.#paths.values()) if (stuck.mount?.device === device) stuck.mount = undefined;
+  }
+
+  /** Forgets each path whose child has died and whose mount has gone. Never rejects. */
+  async review(): Promise<void> {
+    for (const call of this.#lingering.values()) call.isEarlier = true;
+    const released = [...this.#paths].filter(([, { child }]) => hasEnded(child));
+    const mounts = released.some(([, { mount }]) => mount) ? await this.#readMounts().catch(() => undefined) : [];
+    for (const [path, { mount }] of released) {
+      const isSame = ({ id, device }: Mount): boolean => id === mount?.id && device === mount.device;
+      if (!mount || mounts?.some(isSame) === false) this.#paths.delete(path);
+    }
+  }
+}

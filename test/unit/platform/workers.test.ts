@@ -1,0 +1,112 @@
+import { spawn } from 'node:child_process';
+import { getEventListeners, once } from 'node:events';
+import { existsSync, writeFileSync } from 'node:fs';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { StuckCalls } from '../../../src/platform/linux/stuck-calls.ts';
+import { Workers } from '../../../src/platform/linux/workers.ts';
+import { Sightings } from '../../../src/platform/sightings.ts';
+import { howToAsk } from '../../../src/sources/node/mount-health/overdue.ts';
+import { scratchFolder } from '../scratch-folder.ts';
+import { mount } from '../sources/fixture-node.ts';
+
+/** A real worker blocks only on a hung mount, which takes the lab. */
+const STAND_IN = `process.on('message', ({ name }) => name === 'hang' || process.send({ result: process.pid }));
+process.send({ result: 'ready' });`;
+
+function leanWorkers() {
+  const script = `${scratchFolder()}/worker.cjs`;
+  writeFileSync(script, STAND_IN);
+  const workers = new Workers(script, true);
+  onTestFinished(() => workers.close());
+  const { signal } = new AbortController();
+  return { workers, signal, call: workers.caller({ signal }), briefly: workers.caller({ signal, deadlineMs: 50 }) };
+}
+
+describe('lean workers', () => {
+  it('share one child, which ends when dismissed, and leave nothing on the signal', async () => {
+    const { workers, signal, call } = leanWorkers();
+    const pids = new Set(await Promise.all(Array.from({ length: 50 }, () => call('pid'))));
+    expect(pids.size).toBe(1);
+    expect(getEventListeners(signal, 'abort')).toEqual([]);
+    workers.dismissIdle();
+    await vi.waitFor(() => expect(existsSync(`/proc/${[...pids][0]}`)).toBe(false), 30_000);
+    expect(pids.has(await call('pid'))).toBe(false);
+  });
+
+  it('start one more child for all that wait behind a blocked call', async () => {
+    const { workers, call } = leanWorkers();
+    const giveUp = new AbortController();
+    const blocked = workers.caller({ signal: giveUp.signal, deadlineMs: 600_000 })('hang');
+    expect(new Set(await Promise.all([call('pid'), call('pid'), call('pid')])).size).toBe(1);
+    giveUp.abort(new Error('enough'));
+    await expect(blocked).rejects.toThrow('enough');
+  });
+
+  it('keep off a local path that missed its deadline until the review after its child has died', async () => {
+    const { workers, call, briefly } = leanWorkers();
+    const [hung, queued] = await Promise.allSettled([briefly('hang', '/slow'), call('pid', '/slow/inside')]);
+    expect(hung.reason.message).toMatch('/slow did not answer within');
+    expect(queued.reason.message).toMatch('/slow did not answer earlier');
+    await vi.waitFor(() => workers.stuck.review().then(() => call('pid', '/slow/inside')), 30_000);
+  });
+});
+
+describe('a stuck call', () => {
+  const request = { name: 'listFolder', values: ['/mnt/nfs/a'] };
+  const nfs = mount('/mnt/nfs', { id: 7, type: 'nfs4' });
+  function unkillable() {
+    const child = spawn('sleep', ['600']);
+    onTestFinished(() => void child.kill());
+    return { child, end: () => child.kill() && once(child, 'exit') };
+  }
+
+  it.each([
+    ['has gone', (mounts) => mounts.pop()],
+    ['has been mounted again', (mounts) => (mounts[0] = { ...nfs, id: 8 })],
+    ['has answered a probe', (_, stuck) => stuck.answered(nfs.device)],
+  ])('is not repeated until its mount %s', async (_, change) => {
+    const mounts = [nfs];
+    const stuck = new StuckCalls(async () => mounts);
+    const { child, end } = unkillable();
+    await stuck.missed('/mnt/nfs/a', child);
+    await end();
+    await stuck.review();
+    expect(stuck.whyNot(request)).toMatch('did not answer earlier');
+    change(mounts, stuck);
+    await stuck.review();
+    expect(stuck.whyNot(request)).toBeUndefined();
+  });
+
+  it.each([request, { name: 'findUsers', values: [[]] }])('is not repeated while its child lives: $name', async (call) => {
+    const stuck = new StuckCalls(async () => []);
+    const { child, end } = unkillable();
+    stuck.killed(call, child);
+    await stuck.review();
+    expect(stuck.whyNot(call, true)).toMatch(`has still not answered process ${child.pid}`);
+    await end();
+    expect(stuck.whyNot(call, true)).toBeUndefined();
+  });
+});
+
+it('keeps a sighting for as long as each reading renews it', () => {
+  const sightings = new Sightings();
+  sightings.since('steady', 1);
+  sightings.since('passing', 1);
+  sightings.dropUnrenewed();
+  sightings.since('steady', 2);
+  sightings.dropUnrenewed();
+  expect([sightings.since('steady', 3), sightings.since('passing', 3)]).toEqual([1, 3]);
+});
+
+it.each([
+  ['in the reading that waited for it', { reading: 0, consistent: true }, 'not'],
+  ['in the next reading', { reading: 1 }, 'briefly'],
+  ['before acting', { reading: 1, consistent: true }, 'fully'],
+  ['ten readings on', { reading: 10 }, 'fully'],
+  ['while the probe waits for it', { reading: 10, probe: 9, waiters: [{ pid: 9, device: '0:50' }] }, 'not'],
+  ['while the probe waits for who knows what', { reading: 10, probe: 9 }, 'not'],
+  ['while the probe waits for another', { reading: 1, probe: 9, waiters: [{ pid: 9, device: '0:51' }] }, 'briefly'],
+])('asks a silent filesystem again %s', (_, { probe, ...state }, how) => {
+  const miss = { state: 'silent', askedIn: 0, awaitedIn: 0, lingerer: () => probe };
+  expect(howToAsk(miss, '0:50', { consistent: false, waiters: [], ...state })).toBe(how);
+});
