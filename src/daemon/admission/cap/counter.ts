@@ -47,6 +47,10 @@ export class RunCounter {
     return this.#live.lists;
   }
 
+  isBehind(): boolean {
+    return this.#cached.isBehind();
+  }
+
   watch(signal: AbortSignal): Promise<void> {
     return this.#cached.run(signal);
   }
@@ -55,7 +59,7 @@ export class RunCounter {
   async admit(run: Run): Promise<Excess | undefined> {
     const neighbours = this.#cached.in(run.job.namespace);
     const suspects = unfinishedOf(neighbours, run.cronJob.metadata.uid).map(({ name }) => name);
-    if (!this.#cached.isBehind() && (await this.#isFarBelow(run, suspects))) return undefined;
+    if (!this.isBehind() && (await this.#isFarBelow(run, suspects))) return undefined;
 
     // A pile of thousands cannot be listed in time, and that is where the cap matters most.
     const isListCostly = neighbours.length > Math.max(ONE_PAGE, run.cap * LISTED_PER_GET);

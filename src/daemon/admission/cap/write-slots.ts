@@ -6,7 +6,8 @@ import type { Log } from '../../log.ts';
 import { formatSlots, parseSlots, withSlot, type Slot } from './slots.ts';
 
 const SLOTS_ANNOTATION = 'kubebilge.dev/admitted';
-const DEADLINE_MS = 3000;
+/** As long as any request waits. Giving up sooner would have a replica count alone while the others still share. */
+const DEADLINE_MS = 8000;
 
 export interface Claim {
   slot: Omit<Slot, 'at'>;
@@ -68,6 +69,7 @@ export class SlotBook {
     for (;;) {
       const lease = await this.#api.get<Lease>(pathOf(this.#name), options);
       const before = parseSlots(lease?.metadata.annotations?.[SLOTS_ANNOTATION]);
+      if (!this.#isFailing) this.#slots = before;
       const { slots, granted } = decide(before, claims);
       if (slots === before) return granted;
       const annotations = { ...lease?.metadata.annotations, [SLOTS_ANNOTATION]: formatSlots(slots) };
