@@ -5,7 +5,7 @@ import { strictObject, string, unknown, type output, type ZodType } from 'zod';
 import { planSchema } from '../config/plan-schema.ts';
 import { SEVERITIES } from '../model/finding.ts';
 import type { Exclusion, RuleSettings, Settings } from '../model/settings.ts';
-import { ACTION_NAMES } from '../model/step.ts';
+import { ACTION_NAMES, type ActionName } from '../model/step.ts';
 import { reportSchema } from '../report/schema.ts';
 
 /** Raise it when an older bilge at the other end would misread a message. The greeting's form never changes. */
@@ -15,6 +15,8 @@ export const ON_NODE_COMMAND = ['bilge', 'on-node'];
 
 const text = string().optional();
 const texts = array(string()).optional();
+
+const allowable: ZodType<ActionName | 'disruptive'> = enumOf(['disruptive', ...ACTION_NAMES]);
 
 const exclusions = array(
   strictObject({ kind: text, namespace: text, name: text, node: text } satisfies Record<keyof Exclusion, ZodType>),
@@ -54,7 +56,7 @@ const order = strictObject({
     finding: texts,
     target: texts,
     yes: boolean().optional(),
-    allow: array(enumOf(['disruptive', ...ACTION_NAMES])).optional(),
+    allow: array(allowable).optional(),
     maxActions: int().optional(),
     savePlan: text,
   }),

@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import manifest from '../../package.json' with { type: 'json' };
 import type { SavedPlan } from '../config/plan-file.ts';
 import { messageOf } from '../model/errors.ts';
@@ -65,7 +65,7 @@ export async function serve(streams: Streams, run: (caller: Caller) => Promise<n
     tell({ type: 'result', status, report: caller.report, plan: caller.plan });
   } catch (error) {
     tell({ type: 'failure', message: messageOf(error) });
-  } finally {
-    link.close();
   }
+  // A short-lived pod ends with this process, and must not while the report is on its way.
+  if (!lost.signal.aborted) await once(lost.signal, 'abort');
 }
