@@ -77,7 +77,7 @@ export class Host {
   }
 
   async #disconnect(): Promise<void> {
-    const clients = [...this.#runtimes.values(), this.#systemd];
+    const clients = [...this.#runtimes.values(), Promise.resolve(this.#systemd)];
     this.#runtimes.clear();
     this.#systemd = undefined;
     for (const client of await Promise.allSettled(clients)) if (client.status === 'fulfilled') client.value?.close();

@@ -77,15 +77,18 @@ describe('a stuck call', () => {
     expect(stuck.whyNot(request)).toBeUndefined();
   });
 
-  it.each([request, { name: 'findUsers', values: [[]] }])('is not repeated while its child lives: $name', async (call) => {
-    const stuck = new StuckCalls(async () => []);
-    const { child, end } = unkillable();
-    stuck.killed(call, child);
-    await stuck.review();
-    expect(stuck.whyNot(call, true)).toMatch(`has still not answered process ${child.pid}`);
-    await end();
-    expect(stuck.whyNot(call, true)).toBeUndefined();
-  });
+  it.each([request, { name: 'findUsers', values: [[]] }])(
+    'is not repeated while its child lives: $name',
+    async (call) => {
+      const stuck = new StuckCalls(async () => []);
+      const { child, end } = unkillable();
+      stuck.killed(call, child);
+      await stuck.review();
+      expect(stuck.whyNot(call, true)).toMatch(`has still not answered process ${child.pid}`);
+      await end();
+      expect(stuck.whyNot(call, true)).toBeUndefined();
+    },
+  );
 });
 
 it('keeps a sighting for as long as each reading renews it', () => {
