@@ -1,5 +1,5 @@
 import { linear, multiplying, timeToFill, type Fit } from './fit.ts';
-import { lineThrough } from './line.ts';
+import { isSlowing, lineThrough, mostlyRises } from './line.ts';
 import { blocksOf, DAY_MS, HOUR_MS, median, pairsOf, sum, widthWithin, type Block, type Point } from './points.ts';
 
 /** How many blocks a window has, and how steady it must be. Thinning leaves 15 whole blocks of every width. */
@@ -23,6 +23,9 @@ const FEWEST_READINGS_ALONE = 24;
 const CYCLE_MS = DAY_MS + 2 * HOUR_MS;
 /** How far ahead a climb is trusted without a finding, in multiples of how long it has lasted. */
 const REACH = { withinCycle: 2, pastCycle: 20 };
+
+/** A climb may be one more tooth of a saw, if an earlier fall was at least this share of it. */
+const LIKE_A_FALL = 0.6;
 
 type Edge = keyof Block;
 
@@ -60,8 +63,9 @@ function climb(scale: Scale, edge: Edge): Fit | undefined {
     const [first, beforeLast, last] = [edges[0], edges.at(-2), edges.at(-1)];
     if (window.length < count || !first || !beforeLast || !last || last[1] <= Math.max(first[1], beforeLast[1]))
       continue;
+    if (!mostlyRises(edges)) continue;
     const { perMs, ...line } = lineThrough(edges);
-    if (line.steadiness < steadiness) continue;
+    if (line.steadiness < steadiness || isSlowing(edges)) continue;
     if (hasLeftFloor(scale, window)) return undefined;
 
     // It is the peaks that meet the limit.
@@ -81,8 +85,8 @@ function hasLeftFloor({ points, width }: Scale, window: Block[]): boolean {
   const lows = window.map(({ low }) => low);
   const { perMs, usualScatter } = lineThrough(lows);
   const offsetOf = ([time, amount]: Point): number => amount - perMs * (time - (lows[0]?.[0] ?? 0));
-  const floor = median(lows.slice(-3).map(offsetOf));
-  const slack = 4 * usualScatter + Math.max(1, (Math.abs(perMs) * width) / 4);
+  const floor = Math.max(...lows.slice(-3).map(offsetOf));
+  const slack = 4 * usualScatter + Math.max(1, (Math.abs(perMs) * width) / 8);
   return points.slice(-2).every((point) => offsetOf(point) < floor - slack);
 }
 
@@ -120,7 +124,7 @@ function judged(scale: Scale, edge: Edge, fit: Omit<Fit, 'falls' | 'standsAlone'
   const reach = spanMs > CYCLE_MS ? REACH.pastCycle : REACH.withinCycle;
   return {
     ...fit,
-    falls: countFalls(scale, edge, fit.rise * 0.7),
+    falls: countFalls(scale, edge, fit.rise * LIKE_A_FALL),
     standsAlone: readings >= FEWEST_READINGS_ALONE && fit.reachesAt - now <= reach * spanMs,
   };
 }

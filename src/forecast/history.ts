@@ -87,9 +87,9 @@ function asOf({ series }: History, now: number): Series[] {
   const intervals = pairsOf(series[0]?.used.slice(-4) ?? []).map(([a, b]) => b[0] - a[0]);
   const shift = latest > now ? latest - now + (intervals.length > 0 ? Math.min(...intervals) : 1000) : 0;
   const moved = (points: Point[]): Point[] =>
-    (shift === 0 ? points : points.map(([time, amount]): Point => [time - shift, amount])).filter(
-      ([time]) => now - time <= KEPT_MS,
-    );
+    shift === 0 && now - (points[0]?.[0] ?? now) <= KEPT_MS
+      ? points
+      : points.map(([time, amount]): Point => [time - shift, amount]).filter(([time]) => now - time <= KEPT_MS);
   return series
     .map((each) => ({
       ...each,

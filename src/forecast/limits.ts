@@ -8,6 +8,7 @@ import { evictionPoint } from '../rules/node-pressure/limits.ts';
 /** By the last part of a limit's name, which for a quota is its resource. */
 const HELD_AS = new Map<string, Resource>([
   ['pod-slots', 'pods'],
+  ['node-pod-slots', 'pods'],
   ['pods', 'pods'],
   ['jobs.batch', 'jobs'],
   ['cpu', 'cpuMillicores'],

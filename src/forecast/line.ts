@@ -3,6 +3,8 @@ import { median, pairsOf, sum, type Point } from './points.ts';
 /** With fewer, none can be spared as an exception. */
 const FEWEST_TO_TRIM = 7;
 const EXCEPTIONAL = 4;
+const RISING_SHARE = 0.8;
+const SLOWING = 0.8;
 
 export interface Line {
   perMs: number;
@@ -30,6 +32,17 @@ export function lineThrough(points: Point[]): Line {
   return { ...(isExceptional ? others : lineOf(steps)), usualScatter: others.scatter };
 }
 
+export function mostlyRises(points: Point[]): boolean {
+  const rises = points.filter(([, amount], index) => amount > (points[index - 1]?.[1] ?? Infinity));
+  return rises.length >= RISING_SHARE * (points.length - 1);
+}
+
+/** A cache that fills, or a node that warms up, grows ever more slowly and may never get there. */
+export function isSlowing(points: Point[]): boolean {
+  const middle = points.length >> 1;
+  return lineThrough(points.slice(middle)).perMs < SLOWING * lineThrough(points.slice(0, middle + 1)).perMs;
+}
+
 function lineOf(steps: Step[]): Omit<Line, 'usualScatter'> {
   const rise = sum(steps.map(({ change }) => change));
   const spanMs = sum(steps.map(({ ms }) => ms));
@@ -37,6 +50,5 @@ function lineOf(steps: Step[]): Omit<Line, 'usualScatter'> {
   const scatter = Math.sqrt(sum(steps.map(({ ms, change }) => (change - perMs * ms) ** 2)) / (steps.length - 1));
   // Any two points lie on a line, so what happened in one long gap between readings proves nothing.
   const isSeen = steps.every(({ ms }) => ms <= spanMs / 2);
-  const isRising = steps.filter(({ change }) => change > 0).length >= 0.8 * steps.length;
-  return { perMs, scatter, steadiness: isSeen && isRising ? rise / (scatter * Math.sqrt(steps.length)) : 0 };
+  return { perMs, scatter, steadiness: isSeen ? rise / (scatter * Math.sqrt(steps.length)) : 0 };
 }

@@ -4,7 +4,7 @@ export type Point = [time: number, amount: number];
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
 
-/** A block is at most this many times narrower than it is old, twice over: 8 to 16 blocks for each doubling of age. */
+/** A block is 8 to 16 times as old as it is wide. */
 const BLOCKS_AN_AGE = 8;
 const SPIKE = 4;
 
@@ -16,7 +16,9 @@ export interface Block {
 
 /** The widest of a day, half a day, a quarter and so on that fits. Such blocks nest, so thinning keeps their extremes. */
 export function widthWithin(ms: number): number {
-  return DAY_MS * 2 ** Math.min(0, Math.floor(Math.log2(Math.max(1, ms) / DAY_MS)));
+  let width = DAY_MS;
+  while (width > ms && width > 1) width /= 2;
+  return width;
 }
 
 /** Blocks start at multiples of their width, so they stay put from one reading to the next. Empty ones are left out. */
@@ -38,13 +40,18 @@ export function blocksOf(points: Point[], widthAt: (time: number) => number): Bl
 }
 
 export function extremesOf(blocks: Block[]): Point[] {
-  return blocks.flatMap(({ low, high }) => (low === high ? [low] : low[0] < high[0] ? [low, high] : [high, low]));
+  const points: Point[] = [];
+  for (const { low, high } of blocks) {
+    points.push(low[0] < high[0] ? low : high);
+    if (low !== high) points.push(low[0] < high[0] ? high : low);
+  }
+  return points;
 }
 
 /** Older readings are thinned to each block's extremes. Taking every nth instead could turn a saw-tooth into a slope. */
 export function withReading(points: Point[], reading: Point): Point[] {
   const [now] = reading;
-  const earlier = points.filter(([time]) => time < now);
+  const earlier = points.slice(0, points.findLastIndex(([time]) => time < now) + 1);
   if (endsInSpike(earlier, reading)) earlier.pop();
   const widthAt = (time: number): number => widthWithin((now - time) / BLOCKS_AN_AGE);
   return [...extremesOf(blocksOf(earlier, widthAt)), reading];

@@ -40,6 +40,8 @@ export interface NodePod extends Meta {
 export interface NodePods {
   node: string;
   pods: NodePod[];
+  /** The Node's allocatable pods. Unset when the Node may not be read. */
+  podSlots?: number;
   /** Set when only this namespace was listed, so a pod that is not here may still exist. */
   onlyNamespace?: string;
   /** The Node's annotation, which outlives the kubelet's process. */

@@ -1,6 +1,6 @@
 import { DEFAULT_MARGIN_PERCENT, defaultTargets } from '../model/threshold.ts';
 import { pressureLeaks } from './node-pressure/leaks.ts';
-import { signalLimits } from './node-pressure/limits.ts';
+import { podSlotLimits, signalLimits } from './node-pressure/limits.ts';
 import { defineRule } from './rule.ts';
 
 export const nodePressure = defineRule({
@@ -22,6 +22,6 @@ export const nodePressure = defineRule({
     const starts = { ...parts['eviction-thresholds'], minimumReclaim: {} };
     const targets = defaultTargets(starts, parts.signals, thresholds.margin);
     const relief = defaultTargets(parts['eviction-thresholds'], parts.signals, DEFAULT_MARGIN_PERCENT);
-    return { leaks: pressureLeaks(parts, targets, relief), limits: signalLimits(parts) };
+    return { leaks: pressureLeaks(parts, targets, relief), limits: [...signalLimits(parts), ...podSlotLimits(parts)] };
   },
 });

@@ -28,6 +28,13 @@ const k3s = thresholds({
 });
 const unusedImage = { images: [{ id: 'sha256:1', names: ['localhost/old:1'], diskBytes: 20 * GiB }] };
 
+it("counts the node's own pod slots before any leak, unless some pods were not seen", () => {
+  const pods = ['Running', 'Pending', 'Succeeded'].map((phase) => nodePod(phase));
+  const limits = (more) => scan([], { 'node-pods': { node: 'node-1', pods, ...more } }).limits;
+  expect(limits({ podSlots: 110 })).toMatchObject([{ name: 'node-pod-slots', node: 'node-1', used: 2, limit: 110 }]);
+  expect([limits({}), limits({ podSlots: 110, onlyNamespace: 'default' })]).toEqual([[], []]);
+});
+
 describe('is not pressure', () => {
   it.each([
     ['a healthy node', [...disk(50, 50), ...memory(GiB)], {}],

@@ -1,4 +1,5 @@
 import type { Limit } from '../../model/finding.ts';
+import { isUnfinished } from '../../model/pod.ts';
 import { amountOf, type Reading } from '../../model/pressure.ts';
 import { formatTarget, isSameResource, thresholdOf } from '../../model/threshold.ts';
 import { nodeOf, type PressureEvidence } from './parts.ts';
@@ -11,6 +12,13 @@ export function signalLimits(parts: PressureEvidence): Limit[] {
     limit: reading.capacity,
     detail: describeThresholds(parts, reading),
   }));
+}
+
+/** Named apart from the cluster's `pod-slots`, which in a cluster of one node carries that node's name too. */
+export function podSlotLimits({ 'node-pods': own }: PressureEvidence): Limit[] {
+  if (!own?.podSlots || own.onlyNamespace !== undefined) return [];
+  const used = own.pods.filter(isUnfinished).length;
+  return [{ name: 'node-pod-slots', node: own.node, used, limit: own.podSlots, detail: 'ended pods take none' }];
 }
 
 /** The kubelet evicts when less than this is available, by any signal of the reading's resource. */
