@@ -1,0 +1,124 @@
+import { beforeAll, expect, test } from 'vitest';
+import { installChart, loadImage } from '../lab/chart.ts';
+import { describeLab } from '../lab/harness.ts';
+
+const ABSENT = 'localhost:1/busybox:does-not-exist';
+const CONTROLLERS = ['-n', 'bilge', '-l', 'app.kubernetes.io/component=controller'];
+const values = (controller: object) => ({ agent: { enabled: false }, admission: { lintWarnings: false }, controller });
+
+describeLab('the controller', {}, (lab) => {
+  const get = async (...args: string[]) => JSON.parse(await lab.kubectl('get', ...args, '-o', 'json'));
+  const report = async () => (await get('clusterreports')).items[0]?.report;
+  const rulesFound = async () => (await report())?.findings.map(({ rule }) => rule) ?? [];
+  const lease = async () => (await get('-n', 'bilge', 'lease', 'bilge-controller')).spec;
+  const leader = async () => (await lease()).holderIdentity?.split('_')[0];
+  const events = async (reason: string) => (await get('events', '-A', '--field-selector', `reason=${reason}`)).items;
+  const jobsOf = async (cronJob: string) =>
+    (await get('jobs')).items.map(({ metadata }) => metadata.name).filter((name) => name.startsWith(`${cronJob}-`));
+  const healthy = async () =>
+    (await get('pods,jobs,cronjobs')).items
+      .filter(({ metadata }) => metadata.name.startsWith('healthy'))
+      .map(({ metadata, spec, status }) => [metadata.uid, metadata.deletionTimestamp, spec.suspend, status.phase]);
+
+  /** Makes runs as the CronJob controller would have, some minutes before a fixed time. */
+  const start = Math.floor(Date.now() / 60_000);
+  async function arrive(cronJob: string, ...ages: number[]) {
+    const job = JSON.parse(
+      await lab.kubectl('create', 'job', 'x', '--from', `cronjob/${cronJob}`, '--dry-run=client', '-o', 'json'),
+    );
+    const names = ages.map((age) => `${cronJob}-${start - age}`);
+    const items = names.map((name) => ({ ...job, metadata: { ...job.metadata, name, annotations: {} } }));
+    await lab.apply({ apiVersion: 'v1', kind: 'List', items });
+    return names;
+  }
+  function brokenCronJob(name: string, annotations = {}) {
+    const spec = { restartPolicy: 'Never', terminationGracePeriodSeconds: 1, containers: [{ name, image: ABSENT }] };
+    return lab.apply({
+      apiVersion: 'batch/v1',
+      kind: 'CronJob',
+      metadata: { name, annotations },
+      spec: { schedule: '0 0 1 1 *', suspend: true, jobTemplate: { spec: { template: { spec } } } },
+    });
+  }
+
+  let untouched: unknown;
+  let kept: string[];
+  beforeAll(async () => {
+    await Promise.all([loadImage(lab), lab.fault('healthy')]);
+    await Promise.all([brokenCronJob('pile'), brokenCronJob('kept', { 'kubebilge.dev/keep': 'true' })]);
+    await arrive('pile', 4, 3, 2, 1);
+    kept = await arrive('kept', 3, 2, 1);
+    await installChart(lab, values({ replicas: 2, reclaim: { rules: ['all'] } }));
+    untouched = await healthy();
+  }, 900_000);
+
+  test('clears a pile-up by itself, but for its newest run and for what is kept', async () => {
+    await lab.until(async () => (await events('Reclaimed')).length > 0 && (await jobsOf('pile')).length <= 2);
+    expect(await jobsOf('pile')).toContain(`pile-${start - 1}`);
+    expect(await events('Reclaimed')).toMatchObject([{ involvedObject: { kind: 'CronJob', name: 'pile' } }]);
+    await lab.until(async () => (await rulesFound()).length === 1);
+    expect(await report()).toMatchObject({ findings: [{ rule: 'cronjob-pileup', subject: { name: 'kept' } }] });
+    expect((await report()).actions[0]).toMatchObject({ action: 'delete-job', outcome: 'done', freed: { jobs: 1 } });
+    expect((await report()).sources).toEqual([]);
+  });
+
+  test('hands over when the leader is killed, with the report and its history', async () => {
+    const [old, before] = [await lease(), await report()];
+    const pods = (await get('pods', ...CONTROLLERS)).items;
+    const dying = pods.find(({ metadata }) => old.holderIdentity.startsWith(metadata.name));
+    const id = dying.status.containerStatuses[0].containerID.replace('containerd://', '');
+    await lab.sh(`ctr -n k8s.io tasks kill --signal SIGKILL ${id}`);
+    await lab.until(async () => (await lease()).leaseTransitions > old.leaseTransitions);
+
+    await arrive('pile', 8, 7, 6);
+    await lab.until(async () => (await report()).actions.length > before.actions.length);
+    const after = await report();
+    expect(after.actions.slice(0, before.actions.length)).toEqual(before.actions);
+    const firstSample = ({ limits }) => limits.find(({ name }) => name === 'pod-slots').history[0];
+    expect(firstSample(after)).toEqual(firstSample(before));
+  });
+
+  test('loses no leak to a restart of the API server, and sees those that follow it', async () => {
+    const [{ id }] = (await report()).findings.filter(({ subject }) => subject.name === 'kept');
+    await lab.sh('systemctl kill --signal SIGKILL kube-apiserver; systemctl restart kube-apiserver');
+    await lab.until('kubectl get --raw /readyz');
+    await brokenCronJob('later');
+    await arrive('later', 3, 2, 1);
+    await lab.until(async () => (await events('Reclaimed')).some((each) => each.involvedObject.name === 'later'));
+
+    expect(await jobsOf('later')).toEqual([`later-${start - 1}`]);
+    expect((await report()).findings.map((finding) => finding.id)).toContain(id);
+    expect((await events('LeakGone')).map(({ involvedObject }) => involvedObject.name)).not.toContain('kept');
+    const accused = new Set((await events('LeakFound')).map(({ involvedObject }) => involvedObject.name));
+    expect([...accused].sort()).toEqual(['kept', 'later', 'pile']);
+  });
+
+  test('trims never-started runs as new ones arrive, whatever the minimum age', async () => {
+    const old = await leader();
+    await installChart(lab, {
+      ...values({ replicas: 1, interval: '1h', trimCronJobs: true }),
+      config: { minAge: '1h' },
+    });
+    await lab.until(
+      async () => ![old, ''].includes(await leader()) && (await get('pods', ...CONTROLLERS)).items.length === 1,
+    );
+    await brokenCronJob('tick');
+    await arrive('tick', 3);
+    for (const age of [2, 1]) {
+      const newest = await arrive('tick', age);
+      await lab.until(async () => (await jobsOf('tick')).length === 1);
+      expect(await jobsOf('tick')).toEqual(newest);
+    }
+    const trimmed = (await events('RunsTrimmed')).find(({ involvedObject }) => involvedObject.name === 'tick');
+    expect(trimmed).toMatchObject({ type: 'Warning', message: expect.stringContaining(ABSENT) });
+  });
+
+  test('logs JSON, frees the Lease when it is stopped, and has touched nothing else', async () => {
+    const lines = (await lab.kubectl('logs', ...CONTROLLERS, '--tail', '-1')).trim().split('\n');
+    expect(lines.map((line) => JSON.parse(line)).filter(({ level }) => level === 'error')).toEqual([]);
+    await lab.kubectl('-n', 'bilge', 'scale', 'deployment', 'bilge-controller', '--replicas', '0');
+    await lab.until(async () => (await leader()) === '');
+    expect(await jobsOf('kept')).toEqual(kept);
+    expect(await healthy()).toEqual(untouched);
+  });
+});
