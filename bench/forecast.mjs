@@ -59,7 +59,7 @@ for (const [name, runs] of runsOf(HARMLESS, false))
 
 if (pattern.test('weekend')) {
   head('Hours into the weekend', 'Units', 'True days left', 'With the finding', 'Without');
-  for (const hours of [4, 6, 12, 24, 36, 64]) {
+  for (const hours of [0.5, 1, 6, 24, 36, 64]) {
     const [found, alone] = [true, false].map((has) => play(hours * 60 + 1, (m) => bilge.weekendReading(m, has)));
     const left = ({ limits: [{ exhaustedAt }], snapshot }) =>
       exhaustedAt ? ((Date.parse(exhaustedAt) - snapshot.takenAt) / DAY / MINUTE_MS).toFixed(1) : 'no date';

@@ -81,7 +81,7 @@ export function shareDated(checks: Check[]): number {
 export function weekendReading(minute: number, hasFinding: boolean): Assessment {
   const dead = Math.round(((16_154 - 825) * minute) / (64 * 60));
   const used = 825 + dead + Math.round(4 * diceOf(minute).normal());
-  const findings = hasFinding && dead >= 1000 ? [{ id: 'dead-units', held: { units: dead } }] : [];
+  const findings = hasFinding && dead >= 10 ? [{ id: 'dead-units', held: { units: dead } }] : [];
   return reading(
     START + minute * MINUTE_MS,
     [{ name: 'systemd-units', node: 'node-1', used, limit: 131_072 }],
