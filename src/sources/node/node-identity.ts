@@ -5,7 +5,11 @@ import { resourcePath } from '../../platform/kube/paths.ts';
 import type { ReadContext } from '../source.ts';
 
 export interface ApiNode extends ApiObject {
-  status?: { nodeInfo?: { bootID?: string; machineID?: string }; volumesInUse?: string[] | null };
+  status?: {
+    allocatable?: { pods?: string };
+    nodeInfo?: { bootID?: string; machineID?: string };
+    volumesInUse?: string[] | null;
+  };
 }
 
 /**

@@ -1,5 +1,6 @@
 import type { NodePod } from '../../model/node.ts';
 import { podUidOf } from '../../model/pod-mount.ts';
+import { parseQuantity } from '../../model/quantity.ts';
 import type { SourceName } from '../../model/snapshot.ts';
 import { timeOf, trimMetadata } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
@@ -45,7 +46,8 @@ export const nodePods = defineSource({
       }
     }
     const keeps = ownNode?.metadata.annotations?.['volumes.kubernetes.io/keep-terminated-pod-volumes'];
-    return { node, pods, onlyNamespace: namespace, keepsTerminatedVolumes: keeps === 'true' };
+    const podSlots = parseQuantity(ownNode?.status?.allocatable?.pods ?? '');
+    return { node, pods, podSlots, onlyNamespace: namespace, keepsTerminatedVolumes: keeps === 'true' };
   },
 });
 
