@@ -2,6 +2,7 @@ import { listAt, textAt, valueAt } from '../../lint/fields.ts';
 import type { KubeApi } from '../../platform/kube/api.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
+import { sharedReads } from './shared-reads.ts';
 
 export interface CronJob extends ApiObject {
   status?: { active?: { name: string }[] };
@@ -15,15 +16,15 @@ export function cronJobOwnerOf(job: unknown): { name: string; uid: string } | un
   return isCronJob && name !== undefined && uid !== undefined ? { name, uid } : undefined;
 }
 
-/** As it is now, so that an annotation counts from the moment that it is set. */
-export async function readCronJobOf(
-  api: KubeApi,
-  namespace: string,
-  job: unknown,
-  signal: AbortSignal,
-): Promise<CronJob | undefined> {
-  const owner = cronJobOwnerOf(job);
-  if (!owner) return undefined;
-  const cronJob = await api.get<CronJob>(resourcePath('batch/v1', 'cronjobs', namespace, owner.name), { signal });
-  return cronJob?.metadata.uid === owner.uid ? cronJob : undefined;
+export type ReadCronJob = (namespace: string, job: unknown, signal: AbortSignal) => Promise<CronJob | undefined>;
+
+/** Reads a Job's CronJob as it is now, so that an annotation counts from the moment that it is set. */
+export function cronJobReader(api: KubeApi): ReadCronJob {
+  const get = sharedReads((path, signal) => api.get<CronJob>(path, { signal }));
+  return async (namespace, job, signal) => {
+    const owner = cronJobOwnerOf(job);
+    if (!owner) return undefined;
+    const cronJob = await get(resourcePath('batch/v1', 'cronjobs', namespace, owner.name), signal);
+    return cronJob?.metadata.uid === owner.uid ? cronJob : undefined;
+  };
 }

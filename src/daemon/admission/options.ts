@@ -2,6 +2,7 @@ import type { Settings } from '../../model/settings.ts';
 import type { Client } from '../../platform/kube/client.ts';
 import type { Log } from '../log.ts';
 import type { EventWriter } from '../write-events.ts';
+import type { ReadCronJob } from './cronjob-of.ts';
 
 export interface Policy {
   lintWarnings?: boolean;
@@ -19,4 +20,8 @@ export interface AdmissionOptions {
   log: Log;
   events: Pick<EventWriter, 'record'>;
   stop: AbortSignal;
+}
+
+export interface Context extends Pick<AdmissionOptions, 'flags' | 'events'> {
+  readCronJob: ReadCronJob;
 }

@@ -7,7 +7,8 @@ import { HOOKS, type Webhook } from './webhook.ts';
 
 /** An update carries the object twice, and the API server takes 3 MiB of each. */
 const LARGEST_BODY = 7 * 2 ** 20;
-const LONGEST_WAIT_MS = 8000;
+/** Four fifths of the longest timeout that a webhook can have. */
+const LONGEST_WAIT_MS = 24_000;
 const USUAL_TIMEOUT_SECONDS = 5;
 /** Longer than the API server keeps an idle connection, so that it never sends on one that is being closed. */
 const KEEP_ALIVE_MS = 120_000;

@@ -2,9 +2,10 @@ import { messageOf } from '../../model/errors.ts';
 import { untilAborted } from '../../platform/kube/abort.ts';
 import { expose } from '../../report/prometheus/exposition.ts';
 import { enforceCap, type Cap } from './cap/cap.ts';
+import { cronJobReader } from './cronjob-of.ts';
 import { setDefaults } from './defaults/defaults.ts';
 import { lintWarnings } from './lint-warnings.ts';
-import type { AdmissionOptions } from './options.ts';
+import type { AdmissionOptions, Context } from './options.ts';
 import { requestOf, responseTo, type Request, type Verdict } from './review.ts';
 
 export const HOOKS = ['validate', 'mutate'] as const;
@@ -16,11 +17,13 @@ type Outcome = (typeof OUTCOMES)[number];
 /** Answers AdmissionReviews. Whatever goes wrong, the object is admitted as it came. */
 export class Webhook {
   readonly #options: AdmissionOptions;
+  readonly #context: Context;
   readonly #cap: Cap | undefined;
   readonly #counts = new Map<string, number>();
 
   constructor(options: AdmissionOptions, cap: Cap | undefined) {
     this.#options = options;
+    this.#context = { ...options, readCronJob: cronJobReader(options.client) };
     this.#cap = cap;
   }
 
@@ -65,8 +68,8 @@ export class Webhook {
 
   async #judge(hook: Hook, request: Request, signal: AbortSignal): Promise<Verdict> {
     if (!this.#isOurs(request)) return {};
-    if (hook === 'mutate') return setDefaults(request, this.#options, signal);
-    const verdict = this.#cap ? await enforceCap(request, this.#cap, this.#options, signal) : {};
+    if (hook === 'mutate') return setDefaults(request, this.#context, signal);
+    const verdict = this.#cap ? await enforceCap(request, this.#cap, this.#context, signal) : {};
     if (!this.#options.flags.lintWarnings) return verdict;
     return { ...verdict, warnings: [...(verdict.warnings ?? []), ...lintWarnings(request, this.#options)] };
   }

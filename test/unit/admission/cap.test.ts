@@ -31,7 +31,7 @@ async function replica(cluster: Cluster, standard: number): Promise<Ask> {
   void counter.watch(stop.signal);
   await vi.waitUntil(() => !counter.isBehind(), { timeout: 20_000 });
   const webhook = new Webhook(options, { standard, counter });
-  return async (object, request, signal = stop.signal) =>
+  return async (object, request, signal = new AbortController().signal) =>
     responseIn(await webhook.answer('validate', reviewOf(object, request), signal));
 }
 
@@ -237,4 +237,17 @@ test('the slots always fit in an annotation', () => {
   const slot = { cronJob: 'AAAAAAAA', name: 'AAAAAAAA', uid: 'AAAAAAAA', at: Date.now(), scheduled: false };
   const slots = Array.from({ length: 5000 }, (_, index) => ({ ...slot, name: String(index).padStart(8, '0') }));
   expect(formatSlots(withSlot(slots, slot)).length).toBeLessThan(256 * 1024);
+});
+
+test('a burst shares its reads of the CronJob, and one that stalls holds up no later request', async () => {
+  const cluster = clusterWith(1);
+  const ask = await replica(cluster, 1);
+  const deadline = new AbortController();
+  cluster.faults.set(`GET ${CRONJOB}`, () => deadline.abort());
+  await ask(job('stalled'), {}, deadline.signal);
+  cluster.faults.clear();
+  const answers = await Promise.all(Array.from({ length: 50 }, (_, index) => ask(job(`run-${index}`))));
+  expect(answers.filter(({ allowed }) => allowed)).toEqual([]);
+  expect(cluster.requests.filter((line) => line === `GET ${CRONJOB}`)).toHaveLength(2);
+  expect(listsIn(cluster)).toBe(1);
 });

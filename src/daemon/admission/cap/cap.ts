@@ -1,7 +1,7 @@
 import { counted } from '../../../model/prose.ts';
 import type { Notice } from '../../write-events.ts';
-import { readCronJobOf, type CronJob } from '../cronjob-of.ts';
-import type { AdmissionOptions } from '../options.ts';
+import type { CronJob } from '../cronjob-of.ts';
+import type { Context } from '../options.ts';
 import { annotationOf, managersOf, type Request, type Verdict } from '../review.ts';
 import type { Excess, RunCounter } from './counter.ts';
 import { summaryOf } from './job-summary.ts';
@@ -18,13 +18,13 @@ export interface Cap {
 export async function enforceCap(
   request: Request,
   { standard, counter }: Cap,
-  { client, events }: Pick<AdmissionOptions, 'client' | 'events'>,
+  { readCronJob, events }: Context,
   signal: AbortSignal,
 ): Promise<Verdict> {
   if (request.kind === 'batch/CronJob') return { warnings: capOf(request.object, standard).warnings };
   if (request.kind !== 'batch/Job' || request.operation !== 'CREATE') return {};
   const { namespace, object, isDryRun } = request;
-  const cronJob = await readCronJobOf(client, namespace, object, signal);
+  const cronJob = await readCronJob(namespace, object, signal);
   if (!cronJob) return {};
 
   const tell = (notice: Pick<Notice, 'reason' | 'message' | 'key'>): void => {

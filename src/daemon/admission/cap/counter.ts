@@ -93,7 +93,9 @@ export class RunCounter {
     const accounted = new Set(own.map(({ name }) => digestOf(name)));
     const isArriving = (slot: Slot): boolean =>
       !accounted.has(slot.name) &&
-      Math.abs(startedAt - slot.at) < IN_FLIGHT_MS &&
+      slot.at > startedAt - IN_FLIGHT_MS &&
+      // A clock that has jumped back must not hold a place until it catches up.
+      slot.at < Date.now() + IN_FLIGHT_MS &&
       // The CronJob controller asks for one run at a time, so its last request has ended.
       !(slot.scheduled && isScheduled) &&
       !this.#cached.wasStoredBefore(slot.uid, startedAt);

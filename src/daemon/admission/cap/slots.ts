@@ -13,8 +13,8 @@ export interface Slot {
 
 /** By then, a Job that was admitted has been stored or never will be. */
 export const IN_FLIGHT_MS = 10_000;
-/** After that, the CronJob's own status names the Job. */
-export const SCHEDULED_KEPT_MS = 20_000;
+/** Outlasts any request whose list lacked the Job. After that, the CronJob's own status names it. */
+export const SCHEDULED_KEPT_MS = 40_000;
 /** No status names a Job made by hand, so its slot must outlast a watch that has silently stopped. */
 const BY_HAND_KEPT_MS = 300_000;
 const MOST_SLOTS = 2000;

@@ -6,8 +6,6 @@ import type { Log } from '../../log.ts';
 import { formatSlots, parseSlots, withSlot, type Slot } from './slots.ts';
 
 const SLOTS_ANNOTATION = 'kubebilge.dev/admitted';
-/** As long as any request waits. Giving up sooner would have a replica count alone while the others still share. */
-const DEADLINE_MS = 8000;
 
 export interface Claim {
   slot: Omit<Slot, 'at'>;
@@ -48,6 +46,7 @@ export class SlotBook {
     this.#isBusy = true;
     while (this.#waiting.length > 0) {
       const batch = this.#waiting.splice(0).filter(({ claim }) => !claim.signal.aborted);
+      if (batch.length === 0) continue;
       const claims = batch.map(({ claim }) => claim);
       const granted = await this.#decideShared(claims).catch((error: unknown) => {
         const fields = { lease: this.#name, error: messageOf(error) };
@@ -63,7 +62,7 @@ export class SlotBook {
   }
 
   async #decideShared(claims: Claim[]): Promise<Set<Claim>> {
-    const options = { signal: AbortSignal.timeout(DEADLINE_MS) };
+    const options = { signal: whenAllAborted(claims.map(({ signal }) => signal)) };
     const pathOf = (name?: string): string =>
       resourcePath('coordination.k8s.io/v1', 'leases', this.#api.namespace, name);
     for (;;) {
@@ -96,4 +95,14 @@ function decide(before: Slot[], claims: Claim[]): { slots: Slot[]; granted: Set<
     if (!claim.isDryRun) slots = withSlot(slots, { ...claim.slot, at: Date.now() });
   }
   return { slots, granted };
+}
+
+/** Giving up while a request still waits would have this replica count alone while the others share. */
+function whenAllAborted(signals: AbortSignal[]): AbortSignal {
+  const all = new AbortController();
+  const check = (): void => {
+    if (signals.every(({ aborted }) => aborted)) all.abort(new Error('the API server did not answer in time'));
+  };
+  for (const signal of signals) signal.addEventListener('abort', check, { once: true });
+  return all.signal;
 }

@@ -3,8 +3,8 @@ import { describePath, valueAt, type FieldPath } from '../../../lint/fields.ts';
 import { memoryVolumesOf, sizeLimitUnder } from '../../../lint/memory-volume.ts';
 import { workloadOf } from '../../../lint/workload.ts';
 import { parseQuantity } from '../../../model/quantity.ts';
-import { cronJobOwnerOf, readCronJobOf } from '../cronjob-of.ts';
-import type { AdmissionOptions, Policy } from '../options.ts';
+import { cronJobOwnerOf } from '../cronjob-of.ts';
+import type { Context, Policy } from '../options.ts';
 import { annotationOf, type Addition, type Request, type Verdict } from '../review.ts';
 import { isPolicyUnwritten } from './concurrency-policy.ts';
 
@@ -16,19 +16,15 @@ interface Default extends Addition {
   value: string | number;
 }
 
-export async function setDefaults(
-  request: Request,
-  options: Pick<AdmissionOptions, 'client' | 'flags'>,
-  signal: AbortSignal,
-): Promise<Verdict> {
+export async function setDefaults(request: Request, context: Context, signal: AbortSignal): Promise<Verdict> {
   const { object, operation, kind } = request;
   if (operation !== 'CREATE' || hasOptedOut(object)) return {};
-  const defaults = await defaultsFor(request, options, signal);
+  const defaults = await defaultsFor(request, context, signal);
   const settings = defaults.map(({ path, value }) => `${describePath(path)} to ${String(value)}`);
   const warnings = settings.map((setting) => `set ${setting}, the default here. ${ADVICE}`);
 
   // The CronJob controller alone sees the warnings about its Jobs, so the author is told now.
-  const seconds = kind === 'batch/CronJob' ? deadlineForJobsOf(object, options.flags) : undefined;
+  const seconds = kind === 'batch/CronJob' ? deadlineForJobsOf(object, context.flags) : undefined;
   if (seconds !== undefined)
     warnings.push(`its Jobs will get activeDeadlineSeconds: ${String(seconds)}, and be ended after that. ${ADVICE}`);
   return { warnings, additions: defaults.length > 0 ? [...defaults, recordOf(object, settings.join('; '))] : [] };
@@ -47,7 +43,7 @@ export function hasOptedOut(object: unknown): boolean {
 
 async function defaultsFor(
   { kind, namespace, object }: Request,
-  { client, flags }: Pick<AdmissionOptions, 'client' | 'flags'>,
+  { readCronJob, flags }: Context,
   signal: AbortSignal,
 ): Promise<Default[]> {
   const { defaultConcurrencyPolicy: policy, defaultMemorySizeLimit: sizeLimit } = flags;
@@ -57,7 +53,7 @@ async function defaultsFor(
   if (kind !== 'batch/Job' || !isScheduledRun(object)) return [];
   const seconds = deadlineFor(object, flags);
   if (seconds === undefined) return [];
-  const cronJob = await readCronJobOf(client, namespace, object, signal);
+  const cronJob = await readCronJob(namespace, object, signal);
   return cronJob && !hasOptedOut(cronJob) ? [{ path: ['spec', 'activeDeadlineSeconds'], value: seconds }] : [];
 }
 
