@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, messageOf } from '../../model/errors.ts';
-import type { UnmountMode } from '../../model/filesystem.ts';
+import { isServed, type UnmountMode } from '../../model/filesystem.ts';
 import { describeHolders } from '../../model/holder.ts';
 import { indexMounts, type Mount, type MountTable } from '../../model/mount.ts';
 import { othersTakenAlong } from '../../model/pod-mount.ts';
@@ -9,6 +9,7 @@ import { withLinkedSignal } from '../../platform/linked-signal.ts';
 import { readMounts } from '../../platform/linux/mount-table.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import type { ActionContext } from '../action.ts';
+import { outlastProbes } from './other-probes.ts';
 
 type Context = Pick<ActionContext, 'host' | 'signal' | 'snapshot'>;
 
@@ -39,6 +40,8 @@ export async function release(
 ): Promise<UnmountMode> {
   let failure: unknown;
   let layers = await layersOf(mount);
+  // Where there is a stronger mode to go on to, nothing need be waited for.
+  let mayRetry = isServed(mount) && modes.length === 1 && modes[0] === 'plain';
   for (const mode of modes) {
     if (mode === 'force' && layers > 0 && (await mayForce?.()) === false) continue;
     if (mode === 'detach') await beforeDetach?.();
@@ -47,6 +50,10 @@ export async function release(
       const spreads = maySpread ? undefined : whyItSpreads(indexMounts(await readMounts()), mount.path, context);
       if (spreads !== undefined) throw new Error(spreads);
       failure = await unmountOnce(mount, mode, layers, context, deadlineMs);
+      if (mayRetry && codeOf(failure) === 'EBUSY') {
+        [mayRetry, before] = [false, Infinity];
+        await outlastProbes(mount, context);
+      }
     }
     if (layers === 0) return mode;
     context.signal.throwIfAborted();

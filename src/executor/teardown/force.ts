@@ -10,7 +10,8 @@ const PROBE_DEADLINE_MS = 3000;
  */
 export async function groundsForForce(mount: Mount, signal: AbortSignal): Promise<string | undefined> {
   if (kindOf(mount) !== 'fuse') return 'forced, which discarded any unwritten data';
-  const answers = await probe([[mount.path]], PROBE_DEADLINE_MS, signal).catch(() => undefined);
+  const probed = await probe([{ paths: [mount.path], deadlineMs: PROBE_DEADLINE_MS }], signal).catch(() => undefined);
+  const answers = probed?.answers;
   if (!answers) return undefined;
   if (!answers.has(mount.path)) return 'forced, as its server did not answer';
   return answers.get(mount.path) === 'ENOTCONN' ? 'forced, as its server had gone' : undefined;

@@ -4,6 +4,7 @@ import { ownershipIn } from '../../model/ownership.ts';
 import { podFolder, podUidOf } from '../../model/pod-mount.ts';
 import { servedMounts, stagingFolder } from '../../model/served-mount.ts';
 import type { Reader } from '../../platform/host.ts';
+import { PROBE_NAME } from '../../platform/linux/probe.ts';
 import { defineSource } from '../source.ts';
 import { diagnose, type Diagnosis } from './mount-health/diagnose.ts';
 import { readStagingClaims } from './mount-health/staging-claims.ts';
@@ -54,7 +55,8 @@ async function examine(sick: Diagnosis[], all: Mount[], root: string, read: Read
   const devices = new Set(sick.map(({ device }) => device));
   const targets = sick.flatMap(({ mounts }) => mounts);
   const users = await read('findUsers', targets);
-  const waiters = await read('findWaiters');
+  // Another run, such as the agent's, may be probing just now. It lets go by itself, and is no user of the mount.
+  const waiters = (await read('findWaiters')).filter(({ command, killed }) => command !== PROBE_NAME || killed);
   const foreignMounts = await read(
     'findForeignMounts',
     all.filter(({ device }) => devices.has(device)),
