@@ -40,12 +40,14 @@ export function podsOf(api: KubeApi, namespace: string, job: string, signal: Abo
 export async function started(api: KubeApi, job: string, visit: Visit, signal: AbortSignal): Promise<string> {
   const { namespace, node } = visit;
   const failure = `a short-lived pod cannot start on ${node}, in namespace ${namespace}`;
-  for (const since = performance.now(); ; await sleep(POLL_MS, undefined, { signal })) {
+  const since = performance.now();
+  for (;;) {
     const [pod] = await podsOf(api, namespace, job, signal);
     if (pod?.status?.containerStatuses?.[0]?.state?.running) return pod.metadata.name;
     const warning = await fatalEvent(api, namespace, pod?.metadata.name ?? job, signal);
     const cause = whyStuck(pod, performance.now() - since, warning);
     if (cause !== undefined) throw new (!pod && warning ? PodRefused : InputError)(`${failure}: ${cause}`);
+    await sleep(POLL_MS, undefined, { signal });
   }
 }
 

@@ -22,25 +22,22 @@ export async function inShortLivedPod<Result>(
   const { namespace, node } = visit;
   // Chosen here, so that the Job can be removed even if the answer to its creation is lost.
   const job = `bilge-remote-${randomBytes(5).toString('hex')}`;
-  let mayExist = true;
+  let state: 'asked' | 'made' | 'refused' = 'asked';
   terminal.stop.throwIfAborted();
   terminal.progress(`Starting a short-lived pod on ${node}`);
   try {
     // Ctrl-C does not cut this short: the removal could then overtake it.
     const options = { signal: AbortSignal.timeout(REQUEST_MS) };
-    await api
-      .send('POST', resourcePath('batch/v1', 'jobs', namespace), jobFor(job, visit, isCritical), options)
-      .catch((error: unknown) => {
-        mayExist = !(error instanceof ApiError && error.status < 500);
-        throw error;
-      });
+    await api.send('POST', resourcePath('batch/v1', 'jobs', namespace), jobFor(job, visit, isCritical), options);
+    state = 'made';
     return await use({ namespace, pod: await started(api, job, visit, terminal.stop), container: CONTAINER });
   } catch (error) {
+    if (state === 'asked' && error instanceof ApiError && error.status < 500) state = 'refused';
     // Some clusters keep the critical classes to a few namespaces, by a quota or a policy.
-    const isRefused = error instanceof PodRefused || !mayExist;
-    if (!isCritical || !isRefused || !/priority/i.test(messageOf(error))) throw error;
+    const isRefused = error instanceof PodRefused || state === 'refused';
+    if (!isCritical || !isRefused || !/priority|quota/i.test(messageOf(error))) throw error;
   } finally {
-    if (mayExist) await remove(api, namespace, job, terminal);
+    if (state !== 'refused') await remove(api, namespace, job, terminal);
   }
   return inShortLivedPod(api, visit, terminal, use, false);
 }

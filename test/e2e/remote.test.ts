@@ -132,8 +132,26 @@ describeLab('--node', { disk: '3G' }, (lab) => {
     expect(await shortLived()).toBe('');
   });
 
-  it("leaves nothing behind when the operator's machine vanishes", async () => {
+  it("goes without a priority that a quota refuses, and ends when the operator's machine vanishes", async () => {
+    const critical = { scopeName: 'PriorityClass', operator: 'In', values: ['system-node-critical'] };
+    await lab.apply({
+      apiVersion: 'v1',
+      kind: 'ResourceQuota',
+      metadata: { namespace: 'bilge', name: 'none' },
+      spec: { hard: { pods: '0' }, scopeSelector: { matchExpressions: [critical] } },
+    });
+    await lab.until('kubectl -n bilge get quota none -o json | jq -e .status.used');
     expect((await signalled('KILL', 'pgrep -f "on-nod[e]$" >/dev/null')).status).toBe(137);
+    expect(await lab.kubectl('-n', 'bilge', 'get', 'events')).toContain('exceeded quota: none');
     await lab.until(async () => (await shortLived()) === '');
+  });
+
+  it('names the admission check that turns the pod away', async () => {
+    await lab.kubectl('label', 'namespace', 'bilge', '--overwrite', 'pod-security.kubernetes.io/enforce=baseline');
+    expect(await lab.bilge('reclaim', ...OPERATOR)).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching(/cannot start on node-1.*violates PodSecurity/),
+    });
+    expect(await shortLived()).toBe('');
   });
 });

@@ -28,7 +28,10 @@ async function fleet({ agents = [], node = { metadata: {} }, refuses = () => und
   let job;
   const answer = (method, { pathname, searchParams }, body) => {
     if (method === 'POST') return jobs[jobs.push((job = body)) - 1];
-    if (method === 'DELETE') return (job = undefined) ?? {};
+    if (method === 'DELETE') {
+      job = undefined;
+      return {};
+    }
     if (pathname.includes('/nodes/')) return node;
     const refusal = job && refuses(job.spec.template.spec);
     if (pathname.endsWith('/events')) return refusal ? [{ reason: 'FailedCreate', message: refusal }] : [];
