@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import type { Admission } from '../daemon/admission/index.ts';
 import { campaign } from '../daemon/controller/election.ts';
 import { Metrics } from '../daemon/metrics.ts';
@@ -30,6 +31,8 @@ export async function controller(flags: ControllerFlags): Promise<void> {
   const daemon = await prepareDaemon('cluster', flags);
   if (flags.trimCronjobs && !daemon.choices.rules.includes(cronjobPileup))
     throw new InputError(`--trim-cronjobs needs the rule ${cronjobPileup.id}, which is turned off`);
+  // A large list makes Node 24 grow its young generation until that outweighs the whole copy of the cluster.
+  setFlagsFromString('--semi-space-growth-factor=1');
   await inSession({}, (session) =>
     serve(flags, daemon, { ...session, progress: (text) => daemon.log.debug(text) }),
   ).finally(() => daemon.client.close());
