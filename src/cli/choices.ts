@@ -1,18 +1,22 @@
 // Turns the flags and the config file into the settings, the rules and the findings that the operator means.
+import type { Wishes } from '../fleet/digest.ts';
 import type { Check } from '../lint/check.ts';
 import { checks as allChecks } from '../lint/checks/index.ts';
 import { InputError } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
 import { parseSelector } from '../model/selector.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../model/settings.ts';
+import { isExcluded } from '../rules/assess.ts';
 import { rules as allRules } from '../rules/index.ts';
 import type { Rule } from '../rules/rule.ts';
 import type { LookingFlags } from './flags.ts';
 
+type Selectable = Pick<Finding, 'id' | 'labels' | 'subject'>;
+
 export interface Choices {
   settings: Settings;
   rules: Rule[];
-  isSelected: (finding: Finding) => boolean;
+  isSelected: (finding: Selectable) => boolean;
 }
 
 export async function choose(flags: LookingFlags): Promise<Choices> {
@@ -22,11 +26,26 @@ export async function choose(flags: LookingFlags): Promise<Choices> {
   requireFindingIds(flags, 'scan');
 
   // A subject whose labels or namespace are unknown is not known to match.
-  const isSelected = ({ id, labels, subject }: Finding): boolean =>
+  const isSelected = ({ id, labels, subject }: Selectable): boolean =>
     (flags.finding?.includes(id) ?? true) &&
     (flags.namespace === undefined || subject.namespace === flags.namespace) &&
     (!hasLabels || (labels !== undefined && hasLabels(labels)));
   return { settings, rules, isSelected };
+}
+
+/** The same choices, for what the agents and the controller have published. */
+export function wishesOf(flags: LookingFlags, choices: Choices, context: string | undefined): Wishes {
+  const pair = (flag: string, value?: string): string[] => (value === undefined ? [] : [flag, value]);
+  const kubectl = [...pair('--kubeconfig', flags.kubeconfig), ...pair('--context', context)];
+  const [known, chosen] = [allRules, choices.rules].map((rules) => new Set(rules.map(({ id }) => id)));
+  return {
+    // A newer agent may have rules that this bilge lacks.
+    hasRule: (id) => (known?.has(id) ? chosen?.has(id) === true : flags.rule === undefined),
+    isSelected: choices.isSelected,
+    isExcluded: (finding) => isExcluded(choices.settings, finding),
+    aim: { kubectl, bilge: [...kubectl, ...pair('--config', flags.config)] },
+    withPast: flags.output === 'html',
+  };
 }
 
 export interface CheckChoices {

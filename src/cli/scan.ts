@@ -1,19 +1,15 @@
 import { InputError } from '../model/errors.ts';
 import { choose } from './choices.ts';
 import type { ScanFlags } from './flags.ts';
-import { inspecting } from './inspection.ts';
-import { publish } from './publish.ts';
+import { print, publish } from './publish.ts';
+import { surveying } from './survey.ts';
 
 export async function scan(flags: ScanFlags): Promise<number> {
   if (flags.demo && flags.from) throw new InputError('--demo does not go with --from');
   if (flags.demo) return scanDemo(flags);
   if (flags.from) return scanSaved(flags.from, flags);
   const choices = await choose(flags);
-  const { assessment, notes } = await inspecting(flags, choices, async ({ observe, notes }) => ({
-    assessment: await observe(),
-    notes: notes(),
-  }));
-  return publish(assessment, { command: 'scan', notes }, flags, choices.settings);
+  return print(await surveying(flags, choices, (survey) => survey()), flags, choices.settings);
 }
 
 async function scanSaved(paths: string[], given: ScanFlags): Promise<number> {

@@ -53,6 +53,8 @@ export interface RuleCoverage {
   status: 'ran' | 'blind' | 'idle';
   /** The sources that it went without. */
   lacks?: string[];
+  /** The nodes whose agents say that it was blind. */
+  blindOn?: string[];
 }
 
 /** What was looked at. Nothing outside it has an all-clear. */

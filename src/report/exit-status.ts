@@ -1,12 +1,17 @@
 import { isAtLeast, type Severity } from '../model/finding.ts';
 import type { Report } from '../model/report.ts';
+import { ownActions } from './wording/actions.ts';
+import { fleetGaps } from './wording/fleet.ts';
 
 /** Also node-problem-detector's plugin contract. */
 export const EXIT = { clean: 0, found: 1, unknown: 2 } as const;
 
-export function exitStatusOf({ findings, actions, coverage }: Report, failOn: Severity): number {
+export function exitStatusOf(report: Report, failOn: Severity): number {
+  const { findings, coverage } = report;
+  const actions = ownActions(report);
   if (findings.some(({ severity }) => isAtLeast(severity, failOn))) return EXIT.found;
   const lastOutcomes = new Map(actions.map(({ action, target, outcome }) => [`${action} ${target}`, outcome]));
   if ([...lastOutcomes.values()].includes('failed')) return EXIT.found;
-  return coverage.rules.some(({ status }) => status === 'blind') ? EXIT.unknown : EXIT.clean;
+  const isBlind = coverage.rules.some(({ status }) => status === 'blind');
+  return isBlind || fleetGaps(report).length > 0 ? EXIT.unknown : EXIT.clean;
 }

@@ -59,7 +59,7 @@ function limitsBlocks(report: Report): string[] {
   const { nearest, further } = wordLimits(report);
   return [
     list(nearest.map(({ name, usage }) => inline(`${name}: used ${usage}`))),
-    further.length > 0 ? describeFurther(further) + JSON_HAS_ALL : '',
+    further > 0 ? describeFurther(further) + JSON_HAS_ALL : '',
   ];
 }
 

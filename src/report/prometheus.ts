@@ -43,6 +43,20 @@ function coverageGauges({ observedAt, recording, coverage, sources }: Report): G
     ),
     gauge('bilge_inspected_nodes', 'Nodes that were inspected.', linted ? [] : [{ value: nodes.inspected }]),
     gauge('bilge_cluster_nodes', 'Nodes in the cluster, if they could be listed.', [{ value: nodes.total }]),
+    gauge(
+      'bilge_unreported_nodes',
+      'Nodes whose report is stale or missing, where agents are installed.',
+      ['stale', 'missing'].map((status) => ({
+        labels: { status },
+        value: coverage.unreported?.filter((each) => each.status === status).length,
+      })),
+    ),
+    gauge(
+      'bilge_rule_blind_nodes',
+      'Nodes whose agents say that a rule was blind.',
+      rules.map(({ id, blindOn }) => ({ labels: { rule: id }, value: blindOn?.length })),
+    ),
+    gauge('bilge_omitted_findings', 'Findings that report objects had no room for.', [{ value: coverage.omitted }]),
     gauge('bilge_linted_files', 'Files that were checked.', [{ value: linted?.files }]),
     gauge('bilge_linted_workloads', 'Workloads that were checked.', [{ value: linted?.workloads }]),
     gauge('bilge_excluded_findings', 'Findings that exclusions hid.', [{ value: excluded }]),

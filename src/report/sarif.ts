@@ -10,6 +10,7 @@ import { plainText } from './plain-text.ts';
 import { totalRemarks } from './wording/actions.ts';
 import { caveatRemarks, coverageRemark, recordingRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf } from './wording/findings.ts';
+import { fleetGaps } from './wording/fleet.ts';
 import type { Remark } from './wording/remark.ts';
 
 const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
@@ -30,7 +31,7 @@ export function renderSarif(report: Report): string {
     tool: { driver: { name: 'bilge', version: manifest.version, rules: ruleIds.map(describeRule) } },
     invocations: [
       {
-        executionSuccessful: !coverage.rules.some(({ status }) => status === 'blind'),
+        executionSuccessful: !coverage.rules.some(({ status }) => status === 'blind') && fleetGaps(report).length === 0,
         toolExecutionNotifications: remarks.map(notification),
       },
     ],
@@ -76,7 +77,7 @@ function result(finding: ReportedFinding, ruleIndex: number): object {
       'bilgeFinding/v1': id,
       primaryLocationLineHash: subject.file === undefined ? id : undefined,
     },
-    properties: { subject, held, remedy },
+    properties: { subject, held, remedy, staleSince: finding.staleSince },
   };
 }
 

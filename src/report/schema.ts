@@ -112,6 +112,7 @@ const ruleCoverage = object({
   id: string(),
   status: enumOf(['ran', 'blind', 'idle']).describe('blind: a source that it needs failed. idle: one is absent.'),
   lacks: texts.optional().describe('The sources that it went without.'),
+  blindOn: texts.optional().describe('The nodes whose agents say that it was blind.'),
 } satisfies Shape<RuleCoverage>);
 
 const coverage = object({

@@ -2,7 +2,9 @@ import { h, type ComponentChildren } from 'preact';
 import type { ReportedAction } from '../../model/report.ts';
 import { plainText } from '../plain-text.ts';
 import { actionRow, actionRows, describeRest, splitRows, type ActionRow } from '../wording/actions.ts';
-import { Field, Folded } from './text.ts';
+import { describeTime } from '../wording/fleet.ts';
+import { Field, Folded, Table } from './text.ts';
+import { NodeName, pageOf, Section, type View } from './view.ts';
 
 const MOST_ROWS = 50;
 
@@ -13,6 +15,32 @@ export function Actions({ actions }: { actions: ReportedAction[] }): ComponentCh
     { class: 'actions' },
     h(Rows, { rows: shown }),
     rest.length > 0 && h(Folded, { summary: describeRest(rest) }, h(Rows, { rows: rest })),
+  );
+}
+
+/** What the agents and the controller have done, the latest first. */
+export function RecentActions({ actions, view }: { actions: ReportedAction[]; view?: View }): ComponentChildren {
+  const recent = actions
+    .flatMap((action) => (action.at === undefined ? [] : { action, at: action.at, time: Date.parse(action.at) }))
+    .sort((a, b) => b.time - a.time);
+  const { items, footer } = pageOf(
+    'actions',
+    recent,
+    view,
+    ({ action: { node = 'controller', outcome, action, target, finding } }) =>
+      [node, outcome, action, target, finding].join(' '),
+  );
+  const rows = items.map(({ action, at }) => [
+    h('time', null, describeTime(at)),
+    action.node === undefined ? 'controller' : h(NodeName, { node: action.node, view }),
+    h('span', { class: `toned ${action.outcome}` }, action.outcome),
+    h(Row, actionRow(action)),
+  ]);
+  return h(
+    Section,
+    { list: 'actions', title: 'Recent actions', view },
+    h(Table, { headings: ['When', 'By', 'Outcome', 'Action'], rows }),
+    footer,
   );
 }
 

@@ -3,19 +3,37 @@ import type { ReportedFinding } from '../../model/report.ts';
 import { plainText } from '../plain-text.ts';
 import { describeSubject, fixesOf, placeOf, type Fix } from '../wording/findings.ts';
 import { Advice, Field } from './text.ts';
+import { NodeName, pageOf, Section, type View } from './view.ts';
 
 const MOST_OPEN = 10;
+const MOST_OPEN_LIVE = 2;
 
-export function Findings({ findings }: { findings: ReportedFinding[] }): ComponentChildren {
-  return findings.map((finding, index) => h(FindingCard, { key: finding.id, finding, open: index < MOST_OPEN }));
+export function Findings({ findings, view }: { findings: ReportedFinding[]; view?: View }): ComponentChildren {
+  const { items, footer } = pageOf('findings', findings, view, textOf);
+  const mostOpen = view ? MOST_OPEN_LIVE : MOST_OPEN;
+  const cards = items.map((finding, index) => h(FindingCard, { finding, view, open: index < mostOpen }));
+  return h(Section, { list: 'findings', title: 'Findings', view }, cards, footer);
 }
 
-function FindingCard({ finding, open }: { finding: ReportedFinding; open: boolean }): ComponentChildren {
+function textOf(finding: ReportedFinding): string {
+  return [finding.id, finding.severity, finding.rule, describeSubject(finding), finding.summary].join(' ');
+}
+
+function FindingCard({
+  finding,
+  open,
+  view,
+}: {
+  finding: ReportedFinding;
+  open: boolean;
+  view?: View;
+}): ComponentChildren {
+  const { id, node } = finding;
   const { severity, rule, subject, summary, cause, evidence, outlook, remedy, prevention } = finding;
   const facts = evidence.map((fact) => h('li', null, plainText(fact)));
   return h(
     'details',
-    { class: `finding ${severity}`, open },
+    { class: `finding ${severity}`, open, 'data-key': view && `${id} ${node ?? ''}` },
     h(
       'summary',
       null,
@@ -33,6 +51,7 @@ function FindingCard({ finding, open }: { finding: ReportedFinding; open: boolea
       outlook !== undefined && h(Field, { label: 'Limit' }, plainText(outlook)),
       fixesOf(remedy).map((fix) => h(FixField, fix)),
       h(Field, { label: 'Prevent' }, h(Advice, { text: prevention })),
+      view && view.node === undefined && node !== undefined && h(Field, { label: 'Node' }, h(NodeName, { node, view })),
     ),
   );
 }

@@ -17,3 +17,31 @@ export function Field(props: { label: string; tone?: string; children?: Componen
 export function Folded({ summary, children }: { summary: string; children?: ComponentChildren }): ComponentChildren {
   return h('details', { class: 'folded' }, h('summary', null, plainText(summary)), children);
 }
+
+export function Table({ headings, rows }: { headings: string[]; rows: ComponentChildren[][] }): ComponentChildren {
+  if (rows.length === 0) return undefined;
+  return h(
+    'table',
+    null,
+    h(
+      'thead',
+      null,
+      h(
+        'tr',
+        null,
+        headings.map((heading) => h('th', null, heading)),
+      ),
+    ),
+    h(
+      'tbody',
+      null,
+      rows.map((cells) =>
+        h(
+          'tr',
+          null,
+          cells.map((cell) => h('td', null, cell)),
+        ),
+      ),
+    ),
+  );
+}

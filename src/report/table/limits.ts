@@ -14,6 +14,6 @@ export function limitLines(report: Report, layout: Layout): string[] {
     ...nearest.flatMap(({ name, usage, isNearlyFull }) =>
       body.hanging(`${plainText(name).padEnd(nameWidth)}  `, usage, isNearlyFull ? 'red' : undefined),
     ),
-    ...(further.length > 0 ? body.hanging('', describeFurther(further) + JSON_HAS_ALL) : []),
+    ...(further > 0 ? body.hanging('', describeFurther(further) + JSON_HAS_ALL) : []),
   ];
 }

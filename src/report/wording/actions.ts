@@ -42,7 +42,14 @@ export function actionRow(step: ReportedAction): ActionRow {
   };
 }
 
-export function totalRemarks({ actions, freed, journal }: Report): Remark[] {
+/** Those of this run, without the past ones of the agents and the controller. */
+export function ownActions({ actions }: Report): ReportedAction[] {
+  return actions.filter(({ at }) => at === undefined);
+}
+
+export function totalRemarks(report: Report): Remark[] {
+  const { freed, journal } = report;
+  const actions = ownActions(report);
   const counts = OUTCOMES.flatMap((outcome) => {
     const count = actions.filter((action) => action.outcome === outcome).length;
     return count > 0 ? `${formatCount(count)} ${outcome}` : [];

@@ -3,6 +3,8 @@ import { SEVERITIES } from '../../model/finding.ts';
 import { counted, formatCount, listed } from '../../model/prose.ts';
 import type { Coverage, Report } from '../../model/report.ts';
 import type { SourceStatus } from '../../model/snapshot.ts';
+import { ownActions } from './actions.ts';
+import { fleetGaps, fleetRemarks } from './fleet.ts';
 import type { Remark } from './remark.ts';
 
 export function recordingRemarks({ recording, observedAt }: Report): Remark[] {
@@ -16,6 +18,7 @@ export function caveatRemarks({ notes, sources, coverage }: Report): Remark[] {
   const partial = sources.filter(({ status, detail }) => status === 'ok' && detail !== undefined);
   return [
     ...notes.map((text): Remark => ({ label: 'Note', text, tone: 'caution' })),
+    ...fleetRemarks(coverage),
     ...byDetail(failed).map((text): Remark => ({ label: 'Unread', text, tone: 'bad' })),
     ...byDetail(partial).map((text): Remark => ({ label: 'Partial', text, tone: 'caution' })),
     ...coverage.rules.flatMap(({ id, status, lacks = [] }): Remark[] => {
@@ -55,8 +58,10 @@ function idleRemarks({ rules }: Coverage, sources: SourceStatus[]): Remark[] {
   }));
 }
 
-function resultOf({ findings, actions, coverage: { rules, excluded = 0 } }: Report): string {
-  const hasActed = actions.some(({ outcome }) => outcome === 'done');
+function resultOf(report: Report): string {
+  const { findings, coverage } = report;
+  const { rules, excluded = 0, unreported = [] } = coverage;
+  const hasActed = ownActions(report).some(({ outcome }) => outcome === 'done');
   const hidden = excluded > 0 ? `; the config's exclusions hide ${formatCount(excluded)}` : '';
   const blind = rules.filter(({ status }) => status === 'blind').length;
 
@@ -69,7 +74,10 @@ function resultOf({ findings, actions, coverage: { rules, excluded = 0 } }: Repo
   }
   if (!rules.some(({ status }) => status === 'ran')) return 'could not tell: no rule ran';
   if (blind > 0) return `could not tell: ${counted(blind, 'rule')} did not run, and the rest found nothing${hidden}`;
-  return `no leaks ${hasActed ? 'left' : 'found'} in what was covered${hidden}`;
+  const gaps = fleetGaps(report);
+  if (gaps.length > 0) return `could not tell: ${listed(gaps, Infinity)}; nothing was found in the rest${hidden}`;
+  const unseen = unreported.length > 0 ? `, which leaves out ${counted(unreported.length, 'node')}` : '';
+  return `no leaks ${hasActed ? 'left' : 'found'} in what was covered${unseen}${hidden}`;
 }
 
 function describeCoverage({ scopes, context, server, namespace, selector, node, nodes, rules }: Coverage): string {
@@ -86,7 +94,7 @@ function describeCoverage({ scopes, context, server, namespace, selector, node, 
     ...(ran > 0 ? [namespaces] : []),
     ...(selector === undefined ? [] : [`labels ${selector} only`]),
     `${formatCount(ran)} of ${counted(rules.length, 'rule')} ran`,
-    node === undefined || nodes.inspected === 0 ? inspected : `${inspected} (${node})`,
+    node === undefined || nodes.inspected !== 1 ? inspected : `${inspected} (${node})`,
   ].join('; ');
 }
 

@@ -1,6 +1,7 @@
 import type { Subject } from '../../model/finding.ts';
 import { describeObject } from '../../model/object.ts';
 import type { ReportedFinding, ReportedRemedy } from '../../model/report.ts';
+import { describeTime } from './fleet.ts';
 
 /** One way to mend a finding. `code` is to be copied, so no format may wrap it. */
 export interface Fix {
@@ -10,8 +11,9 @@ export interface Fix {
   language: 'sh' | 'yaml';
 }
 
-export function describeSubject({ subject, node }: ReportedFinding): string {
-  return `${describeObject(subject)}${node === undefined ? '' : ` on ${node}`}`;
+export function describeSubject({ subject, node, staleSince }: ReportedFinding): string {
+  const age = staleSince === undefined ? '' : ` (stale since ${describeTime(staleSince)})`;
+  return `${describeObject(subject)}${node === undefined ? '' : ` on ${node}`}${age}`;
 }
 
 /** "jobs.yaml:12:3", which editors and terminals follow. */

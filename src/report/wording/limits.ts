@@ -1,18 +1,27 @@
 import { groupBy } from '../../model/collections.ts';
 import { formatDuration } from '../../model/duration.ts';
 import type { Limit } from '../../model/finding.ts';
+import { describeObject } from '../../model/object.ts';
 import { counted, formatCount, listed } from '../../model/prose.ts';
 import { formatBytes } from '../../model/quantity.ts';
-import type { Report } from '../../model/report.ts';
+import type { Report, ReportedFinding } from '../../model/report.ts';
 import { isInBytes, isSignal } from '../../model/threshold.ts';
 
 const MOST_SHOWN = 10;
+const FULLEST_SHOWN = 3;
 const NEARLY_FULL = 0.9;
 /** A limit's name ends in its resource, as in `quota/team-a/requests.memory`. */
 const IN_BYTES = /(memory|storage|bytes)$/i;
 
 export interface WordedLimit {
   name: string;
+  /** "18 of 110 (16%)" */
+  amounts: string;
+  /** "runs out in about 2h" */
+  outlook?: string;
+  /** "growing by 12 an hour" */
+  trend?: string;
+  /** All that is known of it, in one line. */
   usage: string;
   /** Of the limit, how much is used: 1 is all. */
   share: number;
@@ -20,23 +29,56 @@ export interface WordedLimit {
   isRunningOut: boolean;
 }
 
-/** The nearest first. */
-export function wordLimits({ limits, observedAt }: Report): { nearest: WordedLimit[]; further: WordedLimit[] } {
+/** What runs out first, and then the fullest. */
+export function rankLimits({ limits, observedAt }: Report): Limit[] {
   const now = Date.parse(observedAt);
-  const worded = withoutTwins(limits)
-    .toSorted((a, b) => timeLeft(a, now) - timeLeft(b, now) || shareOf(b) - shareOf(a))
-    .map((limit) => ({
-      name: nameOf(limit),
-      usage: [usageOf(limit, now), limit.detail].filter(Boolean).join('; '),
-      share: shareOf(limit),
-      isNearlyFull: shareOf(limit) >= NEARLY_FULL,
-      isRunningOut: timeLeft(limit, now) < Infinity,
-    }));
-  return { nearest: worded.slice(0, MOST_SHOWN), further: worded.slice(MOST_SHOWN) };
+  return withoutTwins(limits)
+    .map((limit) => ({ limit, left: timeLeft(limit, now), share: shareOf(limit) }))
+    .sort((a, b) => a.left - b.left || b.share - a.share)
+    .map(({ limit }) => limit);
 }
 
-export function describeFurther(further: WordedLimit[]): string {
-  return `and ${counted(further.length, 'limit')} further off`;
+/** However many limits have a date, the fullest keep a few places: one with no trend can still be at the brink. */
+export function wordLimits(report: Report): { nearest: WordedLimit[]; further: number } {
+  const ranked = rankLimits(report);
+  const first = ranked.slice(0, MOST_SHOWN - FULLEST_SHOWN);
+  const rest = ranked.slice(first.length);
+  const fullest = rest.filter((limit) => shareOf(limit) >= NEARLY_FULL).sort((a, b) => shareOf(b) - shareOf(a));
+  const kept = new Set(
+    [...new Set([...fullest.slice(0, FULLEST_SHOWN), ...rest.slice(0, MOST_SHOWN)])].slice(0, FULLEST_SHOWN),
+  );
+  const nearest = [...first, ...rest.filter((limit) => kept.has(limit))].map((limit) => wordLimit(limit, report));
+  return { nearest, further: ranked.length - nearest.length };
+}
+
+export function wordLimit(limit: Limit, report: Report): WordedLimit {
+  const left = timeLeft(limit, Date.parse(report.observedAt));
+  const share = shareOf(limit);
+  const format = formatOf(limit);
+  const amounts = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(share * 100))}%${isSignal(limit.name) ? ' used' : ''})`;
+  const outlook = outlookOf(limit, left);
+  const trend = trendOf(limit);
+  const driver = driverOf(limit, report);
+  const cause = driver && `driven by ${driver.rule} ${describeObject(driver.subject)}`;
+  return {
+    name: nameOf(limit),
+    amounts,
+    outlook,
+    trend,
+    usage: [[amounts, outlook].filter(Boolean).join(', '), trend, cause, limit.detail].filter(Boolean).join('; '),
+    share,
+    isNearlyFull: share >= NEARLY_FULL,
+    isRunningOut: left < Infinity,
+  };
+}
+
+export function driverOf({ drivenBy, node }: Limit, { findings }: Report): ReportedFinding | undefined {
+  if (drivenBy === undefined) return undefined;
+  return findings.find((each) => each.id === drivenBy && (node === undefined || (each.node ?? node) === node));
+}
+
+export function describeFurther(further: number): string {
+  return `and ${counted(further, 'limit')} further off`;
 }
 
 export function isLimitInBytes({ name }: Limit): boolean {
@@ -51,12 +93,14 @@ export function isLimitOfCpu({ name }: Limit): boolean {
 /** Signals that measure one filesystem take one line. */
 function withoutTwins(limits: Limit[]): Limit[] {
   const groups = groupBy(limits, (each) =>
-    isSignal(each.name) ? JSON.stringify({ ...each, name: each.name.split('.')[1] }) : each,
+    isSignal(each.name) ? [each.name.split('.')[1], each.node, each.used, each.limit, each.detail].join('\n') : each,
   );
   return [...groups.values()].flatMap(([first, ...twins]) => {
     if (!first || twins.length === 0) return first ?? [];
     const also = `also ${listed(twins.map(({ name }) => name.replace(/\..*/, '')))}`;
-    return { ...first, detail: [first.detail, also].filter(Boolean).join('; ') };
+    const detail = [first.detail, also].filter(Boolean).join('; ');
+    // A spread would unpack the history, which few are asked for.
+    return Object.create(first, { detail: { value: detail } }) as Limit;
   });
 }
 
@@ -64,12 +108,24 @@ function nameOf({ name, node, namespace }: Limit): string {
   return `${name}${node === undefined ? '' : ` on ${node}`}${namespace === undefined ? '' : ` in ${namespace}`}`;
 }
 
-function usageOf(limit: Limit, now: number): string {
-  const format = isLimitInBytes(limit) ? formatBytes : isLimitOfCpu(limit) ? formatMillicores : formatAmount;
-  const usage = `${format(limit.used)} of ${format(limit.limit)} (${String(Math.floor(shareOf(limit) * 100))}%${isSignal(limit.name) ? ' used' : ''})`;
-  const left = timeLeft(limit, now);
-  if (left <= 0) return `${usage}, has run out`;
-  return left === Infinity ? usage : `${usage}, runs out in about ${formatDuration(left)}`;
+export function formatOf(limit: Limit): (amount: number) => string {
+  return isLimitInBytes(limit) ? formatBytes : isLimitOfCpu(limit) ? formatMillicores : formatAmount;
+}
+
+function outlookOf({ used, limit }: Limit, left: number): string | undefined {
+  if (used >= limit) return 'has run out';
+  if (left <= 0) return 'is due to run out';
+  return left === Infinity ? undefined : `runs out in about ${formatDuration(left)}`;
+}
+
+function trendOf(limit: Limit): string | undefined {
+  if (!limit.trend) return undefined;
+  const { shape, perHour } = limit.trend;
+  if (shape === 'multiplying')
+    return perHour > 1 ? `doubling every ${formatDuration(3_600_000 / Math.log2(perHour))}` : undefined;
+  if (perHour <= 0) return undefined;
+  const [amount, period] = perHour < 1 ? [perHour * 24, 'a day'] : [perHour, 'an hour'];
+  return `growing by ${formatOf(limit)(Number(amount.toPrecision(2)))} ${period}`;
 }
 
 function formatMillicores(millicores: number): string {

@@ -1,0 +1,53 @@
+import { messageOf } from '../model/errors.ts';
+import { CLUSTER_REPORT_NAME, REPORT_API } from '../model/fleet.ts';
+import { ApiError, type KubeApi } from '../platform/kube/api.ts';
+import { resourcePath } from '../platform/kube/paths.ts';
+import { accept, type Accepted, type Malformed } from './accept.ts';
+import { digestOf, type Digest, type Wishes } from './digest.ts';
+import { heartbeatOf, staleSinceOf, type Heartbeat, type NodeWithConditions } from './freshness.ts';
+
+export type NodeReports = Map<string, Digest | Malformed>;
+
+/** `unavailable`: the CRD is not installed, or may not be read. */
+export type Listing = { status: 'ok'; reports: NodeReports } | { status: 'unavailable' | 'failed'; detail: string };
+
+export function isUnavailable(error: unknown): boolean {
+  return error instanceof ApiError && (error.status === 403 || error.status === 404);
+}
+
+export async function listNodeReports(api: KubeApi, wishes: Wishes, signal: AbortSignal): Promise<Listing> {
+  const add = (reports: NodeReports, body: { metadata: { name: string } }): void => {
+    const { name } = body.metadata;
+    const accepted = accept(body, name);
+    reports.set(name, 'problem' in accepted ? accepted : digestOf(accepted, name, wishes));
+  };
+  try {
+    const path = resourcePath(REPORT_API, 'nodereports');
+    return { status: 'ok', reports: await api.fold(path, { signal }, (): NodeReports => new Map(), add) };
+  } catch (error) {
+    return {
+      status: isUnavailable(error) ? 'unavailable' : 'failed',
+      detail: messageOf(signal.aborted ? signal.reason : error),
+    };
+  }
+}
+
+/** Undefined when Nodes cannot be listed. */
+export async function listHeartbeats(api: KubeApi, signal: AbortSignal): Promise<Map<string, Heartbeat> | undefined> {
+  const entryOf = (node: NodeWithConditions): [string, Heartbeat] => [node.metadata.name, heartbeatOf(node)];
+  return api.list(resourcePath('v1', 'nodes'), { signal }, entryOf).then(
+    (entries) => new Map(entries),
+    () => undefined,
+  );
+}
+
+/** The controller's report, if there is a current one. Nothing rests on it: the cluster can be read instead. */
+export async function readClusterReport(api: KubeApi, signal: AbortSignal): Promise<Accepted | undefined> {
+  const path = resourcePath(REPORT_API, 'clusterreports', undefined, CLUSTER_REPORT_NAME);
+  const body = await api.get(path, { signal }).catch(() => undefined);
+  if (body === undefined) return undefined;
+  const accepted = accept(body, undefined);
+  if ('problem' in accepted) return undefined;
+  const times = { observedAt: Date.parse(accepted.report.observedAt), staleAfterMs: accepted.staleAfterMs };
+  return staleSinceOf(times, {}, Date.now()) === undefined ? accepted : undefined;
+}

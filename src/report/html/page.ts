@@ -1,0 +1,30 @@
+import { createHash } from 'node:crypto';
+import { h, type ComponentChildren } from 'preact';
+import { renderToString } from 'preact-render-to-string';
+import { plainText } from '../plain-text.ts';
+import { STYLESHEET } from './stylesheet.ts';
+
+export function hashSource(text: string): string {
+  return `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+}
+
+/** It allows the page's own stylesheet and nothing else. */
+export const POLICY = `default-src 'none'; style-src ${hashSource(STYLESHEET)}; base-uri 'none'`;
+
+export function renderPage(title: (string | undefined)[], head: ComponentChildren, body: ComponentChildren): string {
+  const page = h(
+    'html',
+    { lang: 'en' },
+    h(
+      'head',
+      null,
+      h('meta', { charset: 'utf-8' }),
+      head,
+      h('meta', { name: 'viewport', content: 'width=device-width, initial-scale=1' }),
+      h('title', null, plainText(title.filter(Boolean).join(' · '))),
+      h('style', { dangerouslySetInnerHTML: { __html: STYLESHEET } }),
+    ),
+    h('body', null, body),
+  );
+  return `<!doctype html>\n${renderToString(page)}\n`;
+}

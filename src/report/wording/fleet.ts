@@ -1,0 +1,55 @@
+import { groupBy } from '../../model/collections.ts';
+import { counted, listed } from '../../model/prose.ts';
+import type { Coverage, Report } from '../../model/report.ts';
+import type { Remark } from './remark.ts';
+
+/** "2026-03-01 14:05 UTC" */
+export function describeTime(time: string): string {
+  const date = new Date(time);
+  return Number.isNaN(date.getTime()) ? time : `${date.toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+}
+
+/** What the agents did not see, in a few lines however many nodes there are. */
+export function fleetRemarks({ unreported = [], rules, omitted = 0 }: Coverage): Remark[] {
+  const stale = unreported.filter(({ status }) => status === 'stale');
+  const missing = unreported.filter(({ status }) => status === 'missing').map(({ node }) => node);
+  const since = stale.map(({ node, since }) => (since ? `${node} (since ${describeTime(since)})` : node));
+  const blind = groupBy(
+    rules.filter(({ blindOn }) => blindOn !== undefined),
+    ({ blindOn = [] }) => listed(blindOn),
+  );
+  const remarks: (Remark | false)[] = [
+    stale.length > 0 && {
+      label: 'Stale',
+      text: `${counted(stale.length, 'node')} not inspected, with an outdated report: ${listed(since)}`,
+      tone: 'bad',
+    },
+    missing.length > 0 && {
+      label: 'Missing',
+      text: `${counted(missing.length, 'node')} not inspected, with no report: ${listed(missing)}`,
+      tone: 'caution',
+    },
+    ...[...blind].map(([nodes, alike]): Remark => {
+      return { label: 'Blind', text: `${listed(alike.map(({ id }) => id))} did not run on ${nodes}`, tone: 'bad' };
+    }),
+    omitted > 0 && {
+      label: 'Omitted',
+      text: `${counted(omitted, 'finding')} that reports had no room for`,
+      tone: 'caution',
+    },
+  ];
+  return remarks.filter((remark) => remark !== false);
+}
+
+/** Why finding nothing is no all-clear. A node that has no report is no gap: many, such as Windows', run no agent. */
+export function fleetGaps({ coverage, sources, findings }: Report): string[] {
+  const { unreported = [], rules, omitted = 0 } = coverage;
+  const stale = unreported.filter(({ status }) => status === 'stale').length;
+  const blind = new Set(rules.flatMap(({ blindOn = [] }) => blindOn)).size;
+  return [
+    stale > 0 && `${counted(stale, 'report is', 'reports are')} stale`,
+    blind > 0 && `rules did not run on ${counted(blind, 'node')}`,
+    sources.some(({ name, status }) => name === 'node-reports' && status === 'failed') && 'not every report was read',
+    omitted > 0 && findings.length === 0 && `${counted(omitted, 'finding was', 'findings were')} omitted`,
+  ].filter((gap) => gap !== false);
+}

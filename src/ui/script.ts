@@ -1,0 +1,84 @@
+/** Runs in the browser. It fetches the same page again and changes only what differs, so the reader's place is kept. */
+export const SCRIPT = `
+const POLL_MS = 3000;
+const PATIENCE_MS = 15000;
+const search = document.getElementById('search');
+let shown = '';
+let turn = 0;
+let timer;
+
+const keyOf = (node) => node.nodeName + (node.dataset?.key ?? '');
+
+function patch(old, next) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
+    return;
+  }
+  // Whether a section is open is the reader's to say.
+  for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
+    const value = next.getAttribute(name);
+    if (name === 'open' || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  const spare = [...old.childNodes];
+  const children = [...next.childNodes].map((child) => {
+    const index = spare.findIndex((each) => keyOf(each) === keyOf(child));
+    if (index < 0) return child;
+    const [kept] = spare.splice(index, 1);
+    patch(kept, child);
+    return kept;
+  });
+  for (const child of spare) child.remove();
+  children.forEach((child, index) => {
+    if (old.childNodes[index] !== child) old.insertBefore(child, old.childNodes[index] ?? null);
+  });
+}
+
+async function refresh() {
+  const mine = ++turn;
+  clearTimeout(timer);
+  let text;
+  try {
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (response.ok) text = await response.text();
+  } catch {}
+  if (mine !== turn) return false;
+  document.getElementById('lost').hidden = text !== undefined;
+  document.getElementById('pulse').hidden = text === undefined;
+  if (text !== undefined && text !== shown) {
+    const next = new DOMParser().parseFromString(text.replace(/<style>[^]*?<\\/style>/, ''), 'text/html');
+    for (const id of ['pulse', 'alerts', 'content']) patch(document.getElementById(id), next.getElementById(id));
+    document.title = next.title;
+    shown = text;
+  }
+  if (!document.hidden) timer = setTimeout(refresh, POLL_MS);
+  return true;
+}
+
+function applySearch() {
+  const query = new URLSearchParams(search.form.elements.node ? { node: search.form.elements.node.value } : {});
+  if (search.value.trim()) query.set('q', search.value);
+  history.replaceState(null, '', '/?' + query);
+  turn++;
+  clearTimeout(timer);
+  timer = setTimeout(refresh, 150);
+}
+
+search.addEventListener('input', applySearch);
+search.form.addEventListener('submit', (event) => {
+  event.preventDefault();
+  applySearch();
+});
+document.addEventListener('click', async (event) => {
+  const link = event.target.closest('a[data-stay]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const list = link.dataset.stay;
+  history.replaceState(null, '', link.href);
+  const section = (await refresh()) && document.getElementById(list);
+  if (section && section.getBoundingClientRect().top < 0) section.scrollIntoView();
+});
+document.addEventListener('visibilitychange', () => (document.hidden ? clearTimeout(timer) : refresh()));
+timer = setTimeout(refresh, 500);
+`;
