@@ -1,5 +1,6 @@
 // scan, reclaim and relieve with --node: the part that runs on the operator's machine.
 import { savePlan } from '../config/plan-file.ts';
+import { readNodeReport } from '../fleet/node-report.ts';
 import { InputError } from '../model/errors.ts';
 import type { Report } from '../model/report.ts';
 import { shellCommand } from '../model/shell.ts';
@@ -8,8 +9,10 @@ import { clientWithExec } from '../platform/kube/exec.ts';
 import { DEFAULT_TIMING } from '../platform/kube/timing.ts';
 import type { Result } from '../remote/direct.ts';
 import type { Order } from '../remote/protocol.ts';
-import { runOnNode } from '../remote/run-on-node.ts';
+import { NoWayIn, runOnNode } from '../remote/run-on-node.ts';
+import { exitStatusOf } from '../report/exit-status.ts';
 import { plainText } from '../report/plain-text.ts';
+import { wishesOf } from './choices.ts';
 import { orderOf, type RemoteFlags } from './order.ts';
 import { carriedFlags, print } from './publish.ts';
 import { noCredentials } from './scopes.ts';
@@ -23,15 +26,26 @@ export async function remotely(command: Order['command'], flags: RemoteFlags): P
   const way = { api, exec, namespace: flags.agentNamespace, image: flags.image, timeoutMs: flags.timeout };
   const warn = (line: string): void => void process.stderr.write(`${plainText(line)}\n`);
 
-  const { status, report, plan } = await inSession(flags, (session): Promise<Result> => {
-    return runOnNode(orderFor(api), way, { ...session, warn });
+  const { status, report, plan } = await inSession(flags, async (session): Promise<Result> => {
+    try {
+      const result = await runOnNode(orderFor(api), way, { ...session, warn });
+      aimCommands(result.report, carriedFlags({ ...flags, namespace: undefined }, api.context));
+      return result;
+    } catch (error) {
+      if (command !== 'scan' || !(error instanceof NoWayIn)) throw error;
+      const published = await readNodeReport(api, flags.node, session.stop, wishesOf(flags, choices, api.context));
+      if (!published) throw new InputError(`${error.message}; nor is there a published report of it that you may read`);
+      published.notes.unshift(
+        `This is the report that the node's agent published, not a new reading: ${error.message}`,
+      );
+      return { status: exitStatusOf(published, choices.settings.failOn), report: published };
+    }
   }).finally(() => api.close());
 
   if (flags.savePlan !== undefined) {
     if (!plan) throw new InputError(`${flags.node} sent no plan to save`);
     await savePlan(flags.savePlan, plan);
   }
-  aimCommands(report, carriedFlags({ ...flags, namespace: undefined }, api.context));
   await print(report, flags, choices.settings);
   return status;
 }
