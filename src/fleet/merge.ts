@@ -1,8 +1,7 @@
 import { groupBy } from '../model/collections.ts';
 import { SEVERITIES } from '../model/finding.ts';
-import type { Unreported } from '../model/fleet.ts';
 import { counted, listed } from '../model/prose.ts';
-import type { Report, ReportedFinding, RuleCoverage } from '../model/report.ts';
+import type { Report, ReportedFinding, RuleCoverage, Unreported } from '../model/report.ts';
 import type { Digest } from './digest.ts';
 import { withForecastsFrom } from './forecasts.ts';
 import { staleSinceOf, type Heartbeat } from './freshness.ts';

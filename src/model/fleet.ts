@@ -36,11 +36,3 @@ export interface ReportObject {
   /** Cut down to a bounded size. It lists only the sources that have something to say, and the recent actions. */
   report: Report;
 }
-
-/** A node for which no current report stands. */
-export interface Unreported {
-  node: string;
-  status: 'stale' | 'missing';
-  /** When a stale report was last vouched for, in RFC 3339. */
-  since?: string;
-}

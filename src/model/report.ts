@@ -1,5 +1,4 @@
 import type { Limit, Risk, Severity, Subject } from './finding.ts';
-import type { Unreported } from './fleet.ts';
 import type { Held } from './held.ts';
 import type { Outcome } from './outcome.ts';
 import type { Scope, SourceStatus } from './snapshot.ts';
@@ -55,6 +54,14 @@ export interface RuleCoverage {
   lacks?: string[];
   /** The nodes whose agents say that it was blind. */
   blindOn?: string[];
+}
+
+/** A node for which no current report stands. */
+export interface Unreported {
+  node: string;
+  status: 'stale' | 'missing';
+  /** When a stale report was last vouched for, in RFC 3339. */
+  since?: string;
 }
 
 /** What was looked at. Nothing outside it has an all-clear. */

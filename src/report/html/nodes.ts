@@ -1,7 +1,6 @@
 import { h, type ComponentChildren } from 'preact';
 import { SEVERITIES, type Limit, type Severity } from '../../model/finding.ts';
-import type { Unreported } from '../../model/fleet.ts';
-import type { Report } from '../../model/report.ts';
+import type { Report, Unreported } from '../../model/report.ts';
 import { plainText } from '../plain-text.ts';
 import { describeTime } from '../wording/fleet.ts';
 import { wordLimit } from '../wording/limits.ts';
