@@ -6,8 +6,9 @@ import { resourcePath } from '../platform/kube/paths.ts';
 import { direct, NotStarted, type Console, type Result } from './direct.ts';
 import { findAgent, findImage, type Image, type Search } from './installation.ts';
 import { ON_NODE_COMMAND, type Order } from './protocol.ts';
+import { hasRoom } from './room.ts';
 import { inShortLivedPod } from './write-job.ts';
-import { relayFor } from './write-relayed.ts';
+import { mayEvict, relayFor } from './write-relayed.ts';
 
 export interface Way {
   api: KubeApi;
@@ -19,7 +20,11 @@ export interface Way {
 }
 
 interface ApiNode extends ApiObject {
-  status?: { conditions?: { type: string; status: string }[]; nodeInfo?: { operatingSystem?: string } };
+  status?: {
+    allocatable?: { pods?: string };
+    conditions?: { type: string; status: string }[];
+    nodeInfo?: { operatingSystem?: string };
+  };
 }
 
 /** The operator's rights do not reach into the node. Nothing was run there. */
@@ -72,7 +77,8 @@ async function enter(order: Order, node: ApiNode | undefined, way: Way, terminal
     image === undefined
       ? await installedImage(name, search)
       : { image, namespace: namespace ?? agent?.namespace ?? api.namespace };
-  return inShortLivedPod(api, { ...source, node: name, runMs }, terminal, runIn);
+  const isCritical = mayEvict(order) || (await hasRoom(api, name, node?.status?.allocatable?.pods, terminal.stop));
+  return inShortLivedPod(api, { ...source, node: name, runMs }, terminal, runIn, isCritical);
 }
 
 /** Undefined when Nodes may not be read. */

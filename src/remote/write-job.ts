@@ -17,7 +17,7 @@ export async function inShortLivedPod<Result>(
   visit: Visit,
   terminal: Console,
   use: (container: Container) => Promise<Result>,
-  isCritical = true,
+  isCritical: boolean,
 ): Promise<Result> {
   const { namespace, node } = visit;
   // Chosen here, so that the Job can be removed even if the answer to its creation is lost.

@@ -19,12 +19,16 @@ const evictionSchema = strictObject({
   }),
 });
 
+export function mayEvict({ flags: { yes = false, allow = [] } }: Pick<Order, 'flags'>): boolean {
+  return yes && (allow.includes('evict-pod') || allow.includes('disruptive'));
+}
+
 /** Makes those requests that the order can need, with the operator's credentials, and refuses the rest. */
 export function relayFor(api: KubeApi, order: Pick<Order, 'command' | 'flags'>): Relay {
-  const { nodeName, yes = false, allow = [] } = order.flags;
+  const { nodeName } = order.flags;
   const reach = new Reach(order);
   // No remedy of a node's rule writes to the API. Only relieve does: it cordons the node, and evicts.
-  const mayEvict = order.command === 'relieve' && yes && (allow.includes('evict-pod') || allow.includes('disruptive'));
+  const mayWrite = order.command === 'relieve' && mayEvict(order);
   let hasCordoned = false;
 
   async function write(verb: string, path: string, body: unknown, signal: AbortSignal): Promise<unknown> {
@@ -54,7 +58,7 @@ export function relayFor(api: KubeApi, order: Pick<Order, 'command' | 'flags'>):
 
   return async (call, signal) => {
     if (call.verb !== 'get' && call.verb !== 'list') {
-      if (!mayEvict) throw refusal(call.verb, call.path);
+      if (!mayWrite) throw refusal(call.verb, call.path);
       return write(call.verb, call.path, call.body, signal);
     }
     if (!reach.includes(call)) throw refusal(call.verb, call.path);

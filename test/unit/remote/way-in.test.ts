@@ -23,7 +23,13 @@ const echo = serving(async (caller) => {
 });
 
 /** `refuses` gives the Event with which admission turns a Job's pod away. */
-async function fleet({ agents = [], node = { metadata: {} }, refuses = () => undefined, ...script } = {}) {
+async function fleet({
+  agents = [],
+  pods = [],
+  node = { metadata: {}, status: { allocatable: { pods: '10' } } },
+  refuses = () => undefined,
+  ...script
+} = {}) {
   const jobs = [];
   let job;
   const answer = (method, { pathname, searchParams }, body) => {
@@ -35,6 +41,7 @@ async function fleet({ agents = [], node = { metadata: {} }, refuses = () => und
     if (pathname.includes('/nodes/')) return node;
     const refusal = job && refuses(job.spec.template.spec);
     if (pathname.endsWith('/events')) return refusal ? [{ reason: 'FailedCreate', message: refusal }] : [];
+    if (!searchParams.has('labelSelector')) return pods;
     if (searchParams.get('labelSelector').endsWith('=agent')) return agents;
     const ownerReferences = [{ kind: 'Job', name: job?.metadata.name }];
     return job && !refusal ? [{ metadata: { name: 'visitor', ownerReferences }, status: RUNNING }] : [];
@@ -96,6 +103,23 @@ describe('a short-lived pod', () => {
       containers: [{ image: 'localhost/agent:1' }],
     });
     expect(left()).toBeUndefined();
+  });
+
+  it.each([
+    ['a full node', { pods: Array(6).fill({}) }, {}, undefined],
+    ['a full node, for --yes alone', { pods: Array(6).fill({}) }, { yes: true }, undefined],
+    ['a node whose pods may not be listed', { pods: 403 }, {}, undefined],
+    ['a node of finished pods', { pods: Array(20).fill({ status: { phase: 'Failed' } }) }, {}, 'system-node-critical'],
+    [
+      'a full node, with leave to evict',
+      { pods: Array(10).fill({}) },
+      { yes: true, allow: ['evict-pod'] },
+      'system-node-critical',
+    ],
+  ])('pushes no pod out unasked: %s', async (_, script, flags, priority) => {
+    const { run, jobs } = await fleet({ agents, ...script });
+    await run({}, flags);
+    expect(jobs[0].spec.template.spec.priorityClassName).toBe(priority);
   });
 
   it('goes without its priority where a quota refuses that', async () => {
