@@ -5,7 +5,7 @@ import { plainText } from '../plain-text.ts';
 import { ownActions, totalRemarks } from '../wording/actions.ts';
 import { caveatRemarks, coverageRemark, recordingRemarks, resultRemark } from '../wording/coverage.ts';
 import { fleetGaps } from '../wording/fleet.ts';
-import { rankLimits } from '../wording/limits.ts';
+import { rankLimits, wordLimit } from '../wording/limits.ts';
 import { Actions, RecentActions } from './actions.ts';
 import { Findings } from './findings.ts';
 import { Limits } from './limits.ts';
@@ -23,7 +23,8 @@ export function ReportView({ report, view }: { report: Report; view?: View }): C
   rankings.set(report, { ranked, rows });
   const own = ownActions(report);
   const limits = ranked.length > 0 && h(Limits, { report, ranked, view });
-  const limitsLead = coverage.unreported !== undefined;
+  const isPressing = ranked[0] !== undefined && wordLimit(ranked[0], report).isRunningOut;
+  const limitsLead = isPressing && coverage.unreported !== undefined && view?.node === undefined;
   return h(
     'main',
     null,
