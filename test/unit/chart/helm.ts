@@ -9,7 +9,7 @@ import { run, stdoutOf, type Result } from '../../lab/process.ts';
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the tests look into objects of some twenty kinds
 export type Manifest = Record<string, any>;
 
-export const chartFolder = fileURLToPath(new URL('../../../chart', import.meta.url));
+const chartFolder = fileURLToPath(new URL('../../../chart', import.meta.url));
 export const toolPath = (name: string): string => path.join(labTools, 'bin', name);
 
 export function describeChart(title: string, suite: () => void): void {
