@@ -1,4 +1,4 @@
-import type { KubeApi } from '../../platform/kube/api.ts';
+import type { KubeApi, RequestOptions } from '../../platform/kube/api.ts';
 import type { Client } from '../../platform/kube/client.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
@@ -19,7 +19,7 @@ export interface WatchedNode extends ApiObject {
   status?: { conditions?: NodeCondition[] };
 }
 
-/** The API as one node sees it. A routine reading through it makes no request. */
+/** The API as one node sees it. A routine reading through it seldom makes a request. */
 export interface NodeView {
   api: KubeApi;
   /** As last seen. */
@@ -27,6 +27,9 @@ export interface NodeView {
   run: (signal: AbortSignal) => Promise<unknown>;
   synced: (signal: AbortSignal) => Promise<unknown>;
 }
+
+/** It hardly changes, so a watch would cost more than reading it now and then. */
+const CSI_NODE_MS = 30 * 60_000;
 
 export function viewOfNode(client: Client, name: string, log: Log): NodeView {
   const mirror = <Item extends ApiObject>(apiVersion: string, plural: string, field: string): Mirror<Item> =>
@@ -42,9 +45,18 @@ export function viewOfNode(client: Client, name: string, log: Log): NodeView {
     );
   const node = mirror<WatchedNode>('v1', 'nodes', 'metadata.name');
   const mirrors = [node, mirror('v1', 'pods', 'spec.nodeName')];
+  const watched = mirroredApi(client, mirrors);
+  const csiNodePath = resourcePath('storage.k8s.io/v1', 'csinodes', undefined, name);
+  let csiNode: { body: unknown; readAt: number } | undefined;
   return {
     api: {
-      ...mirroredApi(client, mirrors),
+      ...watched,
+      async get<Body>(path: string, options?: RequestOptions) {
+        if (path !== csiNodePath) return watched.get<Body>(path, options);
+        if (!csiNode || performance.now() - csiNode.readAt >= CSI_NODE_MS)
+          csiNode = { body: await client.get(path, options), readAt: performance.now() };
+        return csiNode.body as Body | undefined;
+      },
       lines: () => Promise.reject(new Error('an agent does not ask for nodes/proxy')),
     },
     node: () => [...node.items()][0],

@@ -2,7 +2,7 @@ import { cgroupHierarchies, type LeftoverCgroup, type PodCgroupPath } from '../.
 import { ownershipIn, type Owners } from '../../model/ownership.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { defineSource, type ReadContext } from '../source.ts';
-import { trimNodePod } from './node-pods.ts';
+import { trimNodePod, unlessKnownAbsent } from './node-pods.ts';
 import { stillThere } from './second-sighting.ts';
 
 const MOST_PROCESSES = 5;
@@ -21,7 +21,7 @@ export const leftoverCgroups = defineSource({
       () => read('listPodCgroups', hierarchies),
     );
     // A pod's cgroup is made before anything else of it, when the API server's cache may not have the pod yet.
-    if (lasting.length > 0 && !context.consistent) lasting = ofGonePods(lasting, await withLatestPods(context, parts));
+    lasting = ofGonePods(lasting, await withLatestPods(context, parts, lasting));
 
     const pods: LeftoverCgroup[] = [];
     for (const cgroup of lasting) {
@@ -56,8 +56,14 @@ function ofThisKubelet(cgroups: PodCgroupPath[], owners: Owners): PodCgroupPath[
   return cgroups.filter((cgroup) => roots.has(rootOf(cgroup)));
 }
 
-async function withLatestPods({ api, signal }: ReadContext, owners: Owners): Promise<Owners> {
+async function withLatestPods(context: ReadContext, owners: Owners, suspects: PodCgroupPath[]): Promise<Owners> {
+  const { api, signal } = context;
   const options = { fieldSelector: `spec.nodeName=${owners['node-pods'].node}`, consistent: true, signal };
-  const pods = await api().list(resourcePath('v1', 'pods'), options, trimNodePod);
-  return { ...owners, 'node-pods': { ...owners['node-pods'], pods } };
+  const pods = await unlessKnownAbsent(
+    context,
+    'leftover-cgroups',
+    suspects.map(({ podUid }) => podUid),
+    () => api().list(resourcePath('v1', 'pods'), options, trimNodePod),
+  );
+  return pods ? { ...owners, 'node-pods': { ...owners['node-pods'], pods } } : owners;
 }

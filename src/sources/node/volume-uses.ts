@@ -17,7 +17,7 @@ interface ApiPod extends ApiObject {
   status?: { phase?: string };
 }
 
-type Context = Pick<ReadContext, 'api' | 'host' | 'signal'>;
+type Context = Pick<ReadContext, 'api' | 'host' | 'signal' | 'watch'>;
 
 function digestOf(handle: string): string {
   return createHash('sha256').update(handle).digest('hex');
@@ -60,7 +60,7 @@ export async function readPublishedUses(read: Reader, root: string, mounts: read
   return uses;
 }
 
-/** Always read from the current state, since a pod's volumes are staged before anything else shows it on the node. */
+/** Read from the current state or a watch, since a pod's volumes are staged before anything else shows it on the node. */
 export async function readClaimedUses(context: Context, kubelet: Kubelet): Promise<VolumeUse[]> {
   const { api, signal } = context;
   const node = await findOwnNode(context, kubelet);
@@ -72,7 +72,8 @@ export async function readClaimedUses(context: Context, kubelet: Kubelet): Promi
 
   // volumesInUse has only the volumes that need attaching. Those migrated from in-tree plugins all do.
   const fieldSelector = `spec.nodeName=${node.metadata.name}`;
-  const claims = await api().list(resourcePath('v1', 'pods'), { fieldSelector, consistent: true, signal }, claimsOf);
+  const options = { fieldSelector, consistent: context.watch === undefined, signal };
+  const claims = await api().list(resourcePath('v1', 'pods'), options, claimsOf);
   for (const { namespace, name, pod } of claims.flat()) {
     const claim = await api().get<{ spec?: { volumeName?: string } }>(
       resourcePath('v1', 'persistentvolumeclaims', namespace, name),

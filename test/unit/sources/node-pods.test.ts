@@ -24,3 +24,19 @@ test.each([
 test('a container that no kubelet made costs no consistent list', async () => {
   expect(await podsSeenWith({ containers: [{ podUid: '' }] })).toEqual([]);
 });
+
+test('an agent confirms once that a pod has gone, and again for each new suspect', async () => {
+  let consistentLists = 0;
+  const api = {
+    get: async () => ({ metadata: { name: 'node-1' } }),
+    list: async (_path, { consistent }) => (consistent && consistentLists++, []),
+  };
+  const host = { reader: () => async () => undefined };
+  const context = { api: () => api, host, consistent: false, watch: { absent: new Map() } };
+  const counts = [];
+  for (const uids of [[UID], [UID], [UID, 'another'], ['another']]) {
+    await nodePods.read(context, nodeParts({ containers: uids.map((podUid) => ({ podUid })) }));
+    counts.push(consistentLists);
+  }
+  expect(counts).toEqual([1, 1, 2, 2]);
+});
