@@ -6,7 +6,7 @@ import { RunCounter } from './cap/counter.ts';
 import type { KeyPair } from './certificate/keyring.ts';
 import { keepCertificate } from './certificate/write-certificate.ts';
 import type { AdmissionOptions } from './options.ts';
-import { closeServer, listen } from './server.ts';
+import { listen } from './server.ts';
 import { Webhook } from './webhook.ts';
 
 // In units of the client's first backoff, which is 200 ms.
@@ -33,7 +33,7 @@ export async function startAdmission(options: AdmissionOptions): Promise<Admissi
       ? undefined
       : { standard: flags.cronjobCap, counter: new RunCounter(client, flags.name, log) };
   const webhook = new Webhook(options, cap);
-  const server = await listen(flags.webhookListen, webhook, log);
+  const { server, close: closeServer } = await listen(flags.webhookListen, webhook, log);
 
   // Requests still come after `stop`, so the watch and the upkeep run until the server has closed.
   const closed = new AbortController();
@@ -52,7 +52,7 @@ export async function startAdmission(options: AdmissionOptions): Promise<Admissi
     async close() {
       // The API server goes on choosing this replica until it learns that the pod has left the Service.
       if (serving) await sleep(client.timing.backoffMs * DRAIN);
-      await closeServer(server);
+      await closeServer();
       closed.abort();
       await background;
     },

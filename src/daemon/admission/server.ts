@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
+import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, messageOf } from '../../model/errors.ts';
 import type { Log } from '../log.ts';
 import { HOOKS, type Webhook } from './webhook.ts';
@@ -13,30 +15,39 @@ const USUAL_TIMEOUT_SECONDS = 5;
 /** Longer than the API server keeps an idle connection, so that it never sends on one that is being closed. */
 const KEEP_ALIVE_MS = 120_000;
 
-/** No handshake succeeds until the server is given a certificate. */
-export async function listen(address: { host?: string; port: number }, webhook: Webhook, log: Log): Promise<Server> {
+/** No handshake succeeds until the server is given a certificate. `close` lets the requests under way finish. */
+export async function listen(
+  address: { host?: string; port: number },
+  webhook: Webhook,
+  log: Log,
+): Promise<{ server: Server; close: () => Promise<void> }> {
+  const sockets = new Set<Duplex>();
+  let underWay = 0;
   const server = createServer({ minVersion: 'TLSv1.2', requestTimeout: 30_000 }, (request, response) => {
+    underWay++;
+    response.once('close', () => underWay--);
     respond(request, response, webhook).catch((error: unknown) => {
       log.warn({ error: messageOf(error) }, 'could not read an admission request');
       response.destroy();
     });
   });
   server.keepAliveTimeout = KEEP_ALIVE_MS;
+  server.on('connection', (socket: Duplex) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   try {
     await once(server.listen(address), 'listening');
   } catch (error) {
     throw new InputError(`cannot serve the webhook: ${messageOf(error)}; choose another --webhook-listen`);
   }
   server.on('error', (error) => log.error({ error: error.message }, 'the webhook could not take a connection'));
-  return server;
-}
 
-/** Lets the requests under way finish. */
-export async function closeServer(server: Server): Promise<void> {
-  const sweep = setInterval(() => server.closeIdleConnections(), 50);
-  const closed = once(server.close(), 'close', { signal: AbortSignal.timeout(LONGEST_WAIT_MS) });
-  await closed.catch(() => server.closeAllConnections());
-  clearInterval(sweep);
+  async function close(): Promise<void> {
+    server.close();
+    const deadline = performance.now() + LONGEST_WAIT_MS;
+    while (underWay > 0 && performance.now() < deadline) await sleep(50);
+    // After a burst the API server holds connections that it has never used, and Node does not count those as idle.
+    for (const socket of sockets) socket.destroy();
+  }
+  return { server, close };
 }
 
 async function respond(request: IncomingMessage, response: ServerResponse, webhook: Webhook): Promise<void> {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:https';
-import { createServer, type AddressInfo } from 'node:net';
+import { connect, createServer, type AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { keepCertificate } from '../../../src/daemon/admission/certificate/write-certificate.ts';
@@ -128,9 +128,11 @@ test('outlives bad requests, admits on a slow lookup, and counts both', async ()
   await expect(startAdmission(options)).rejects.toThrow(/EADDRINUSE.*--webhook-listen/);
 });
 
-test('finishes the request under way when it closes', async () => {
+test('finishes the request under way when it closes, and drops a connection that was never used', async () => {
   const cluster = installed();
-  const { admission, post } = await serving(cluster);
+  const { admission, options, post } = await serving(cluster);
+  const unused = connect(options.flags.webhookListen!).resume();
+  const dropped = once(unused, 'close');
   let closing: Promise<void> | undefined;
   cluster.faults.set(`GET ${CRONJOB}`, async (response, request) => {
     closing = admission.close();
@@ -139,5 +141,5 @@ test('finishes the request under way when it closes', async () => {
   });
   const { body } = await post('/mutate?timeout=30s', JSON.stringify(reviewOf(job('run'))));
   expect(responseIn(JSON.parse(body)).patch).toBeDefined();
-  await closing;
+  await Promise.all([closing, dropped]);
 });
