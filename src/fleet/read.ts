@@ -12,7 +12,9 @@ export type NodeReports = Map<string, Digest | Malformed>;
 export type Listing = { status: 'ok'; reports: NodeReports } | { status: 'unavailable' | 'failed'; detail: string };
 
 export function isUnavailable(error: unknown): boolean {
-  return error instanceof ApiError && (error.status === 403 || error.status === 404);
+  if (error instanceof ApiError) return error.status === 403 || error.status === 404;
+  // For a group that it does not serve, the API server answers in plain text and not with a Status.
+  return / answered 40[34] /.test(messageOf(error));
 }
 
 export async function listNodeReports(api: KubeApi, wishes: Wishes, signal: AbortSignal): Promise<Listing> {
