@@ -39,7 +39,9 @@ agent:
   runtimeEndpoint: ''
   # Where the cluster can enforce it, an agent may write only what belongs to its own node.
   confineToNode: true
-  priorityClassName: system-node-critical
+  # Default: a high class of its own, which pushes no pod out. system-node-critical also starts on a node that is full or
+  # under pressure, where it may evict a pod to do so.
+  priorityClassName: ''
   maxUnavailable: 10%
   resources:
     requests: { cpu: 10m, memory: 128Mi }

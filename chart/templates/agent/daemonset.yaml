@@ -17,6 +17,9 @@ spec:
     spec:
       serviceAccountName: {{ include "bilge.name" . }}-agent
       hostPID: true
+      {{- if not .Values.agent.priorityClassName }}
+      priorityClassName: {{ include "bilge.name" . }}-agent
+      {{- end }}
       terminationGracePeriodSeconds: 45
       {{- include "bilge.placement" $agent | nindent 6 }}
       containers:

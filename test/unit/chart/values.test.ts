@@ -23,6 +23,15 @@ describeChart("the chart's values", () => {
     expect(await helm('lint', values, '--strict')).toMatchObject({ status: 0 });
   });
 
+  test('push no pod out to start an agent, unless a class is named', async () => {
+    const usual = await render();
+    const own = named(usual, 'PriorityClass', podOf(usual, 'agent').spec.priorityClassName);
+    expect(own).toMatchObject({ preemptionPolicy: 'Never' });
+    const critical = await render({ agent: { priorityClassName: 'system-node-critical' } });
+    expect(podOf(critical, 'agent').spec.priorityClassName).toBe('system-node-critical');
+    expect(critical.map(({ kind }) => kind)).not.toContain('PriorityClass');
+  });
+
   test('only observe and warn by default, with the image of this version', async () => {
     const objects = await render();
     const acting = /^(reclaim|relieve|allow|trim|cronjobCap|default)/;
