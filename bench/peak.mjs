@@ -1,33 +1,23 @@
 // Runs a command, and prints its time and the peak resident memory of its process, and of it with its children.
+// With --json first, that is the last line of stderr as JSON, with the exit status.
 import { spawn } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { memoryOf } from './memory.mjs';
 
-const [program, ...args] = process.argv.slice(2);
+const asJson = process.argv[2] === '--json';
+const [program, ...args] = process.argv.slice(asJson ? 3 : 2);
 const started = performance.now();
 const child = spawn(program, args, { stdio: 'inherit' });
 let [own, withChildren] = [0, 0];
 
-function read(pid, entry) {
-  try {
-    return readFileSync(`/proc/${pid}/${entry}`, 'utf8');
-  } catch {
-    return '';
-  }
-}
-
-const mebibytes = (pid, entry, field) =>
-  Number(new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(read(pid, entry))?.[1] ?? 0) / 1024;
-
 const sampler = setInterval(() => {
-  const children = read(child.pid, `task/${child.pid}/children`).split(' ').filter(Boolean);
-  own = Math.max(own, mebibytes(child.pid, 'status', 'VmHWM'));
-  // Children share Node's own pages with their parent, so only their private memory is added.
-  const added = children.reduce((sum, pid) => sum + mebibytes(pid, 'status', 'RssAnon'), 0);
-  withChildren = Math.max(withChildren, own, mebibytes(child.pid, 'status', 'VmRSS') + added);
+  const now = memoryOf(child.pid);
+  own = Math.max(own, now.peak);
+  withChildren = Math.max(withChildren, own, now.withChildren);
 }, 10);
 
-child.on('exit', () => {
+child.on('exit', (status) => {
   clearInterval(sampler);
-  const seconds = ((performance.now() - started) / 1000).toFixed(1);
-  console.error(`${seconds} s, peak ${own.toFixed(0)} MiB, ${withChildren.toFixed(0)} MiB with its children`);
+  const ms = performance.now() - started;
+  const words = `${(ms / 1000).toFixed(1)} s, peak ${own.toFixed(0)} MiB, ${withChildren.toFixed(0)} MiB with its children`;
+  console.error(asJson ? `\n${JSON.stringify({ status, ms, mib: own, mibWithChildren: withChildren })}` : words);
 });
