@@ -14,8 +14,8 @@ const project = (name, include, timeout) => ({
 export default defineConfig({
   plugins: [markdownAsText],
   test: {
-    // A lab mostly waits for the kubelet, so two fit on two cores.
-    maxWorkers: 2,
+    // A lab mostly waits for the kubelet, so two fit on a core.
+    maxWorkers: 4,
     projects: [
       project('unit', ['test/{unit,rules}/**/*.test.ts'], minute / 2),
       project('e2e', ['test/e2e/**/*.test.ts'], 5 * minute),

@@ -57,7 +57,8 @@ export class Bench {
   constructor(bin) {
     this.bin = bin;
     /** This machine. For what changes nothing. */
-    this.here = new Shell([], { ...process.env, PATH: `${bin}:${process.env.PATH}` });
+    // A bare environment: NODE_EXTRA_CA_CERTS, for one, slows an empty `node` and would flatter a ratio.
+    this.here = new Shell([], { PATH: `${bin}:${process.env.PATH}` });
   }
 
   /** Boots a lab for `use`, which gets a Shell on its node and, as `beside`, one here for test/lab/chart. */

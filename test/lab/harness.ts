@@ -129,6 +129,8 @@ export class Lab {
     const holds = typeof condition === 'string' ? () => this.sh(condition).then(() => true) : condition;
     const deadline = Date.now() + timeoutMs;
     let cause: unknown;
+    // Each look starts a program or two, and would take a third of a core from what it waits for.
+    let pauseMs = 200;
     do {
       try {
         if (await holds()) return;
@@ -136,7 +138,7 @@ export class Lab {
       } catch (error) {
         cause = error;
       }
-      await sleep(300);
+      await sleep((pauseMs = Math.min(pauseMs * 1.3, 1200)));
     } while (Date.now() < deadline);
     throw new Error(`gave up waiting for: ${String(condition)}`, { cause });
   }
