@@ -1,6 +1,6 @@
 import { checks } from '../lint/checks/index.ts';
 import { rules } from '../rules/index.ts';
-import { named } from './choices.ts';
+import { named } from './selection.ts';
 
 const TOPICS = [...rules, ...checks.map((check) => ({ ...check, scope: 'lint' }))];
 

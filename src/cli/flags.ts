@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { SEVERITIES, type Severity } from '../model/finding.ts';
 import { ACTION_NAMES, type ActionName } from '../model/step.ts';
 import type { Caller } from '../remote/serve.ts';
-import { FORMATS, type Format } from '../report/render.ts';
+import { FORMATS, type Format } from '../report/formats.ts';
 import { among, count, duration, repeated, text } from './flag-values.ts';
 
 export interface LookingFlags {

@@ -3,15 +3,16 @@ import { review } from '../lint/review.ts';
 import type { Reading, Spec } from '../lint/specs.ts';
 import { IGNORE_ANNOTATION } from '../lint/workload.ts';
 import { InputError } from '../model/errors.ts';
+import { EXIT } from '../model/exit.ts';
 import { describeObject } from '../model/object.ts';
 import { counted } from '../model/prose.ts';
 import type { Report } from '../model/report.ts';
 import { buildReport } from '../report/build.ts';
-import { EXIT, exitStatusOf } from '../report/exit-status.ts';
+import { exitStatusOf } from '../report/exit-status.ts';
 import { render } from '../report/render.ts';
 import { terminalOf } from '../report/terminal.ts';
 import { isExcluded } from '../rules/assess.ts';
-import { chooseChecks, type CheckChoices } from './choices.ts';
+import { chooseChecks, type CheckChoices } from './check-choices.ts';
 import type { LintFlags } from './flags.ts';
 import { noCredentials } from './scopes.ts';
 

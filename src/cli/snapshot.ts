@@ -1,8 +1,8 @@
 import { saveSnapshot } from '../config/snapshot-file.ts';
 import { InputError } from '../model/errors.ts';
+import { EXIT } from '../model/exit.ts';
 import { listed } from '../model/prose.ts';
 import { shellCommand } from '../model/shell.ts';
-import { EXIT } from '../report/exit-status.ts';
 import { plainText } from '../report/plain-text.ts';
 import { choose } from './choices.ts';
 import type { LookingFlags } from './flags.ts';

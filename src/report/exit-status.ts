@@ -1,10 +1,8 @@
+import { EXIT } from '../model/exit.ts';
 import { isAtLeast, type Severity } from '../model/finding.ts';
 import type { Report } from '../model/report.ts';
 import { ownActions } from './wording/actions.ts';
 import { fleetGaps } from './wording/fleet.ts';
-
-/** Also node-problem-detector's plugin contract. */
-export const EXIT = { clean: 0, found: 1, unknown: 2 } as const;
 
 export function exitStatusOf(report: Report, failOn: Severity): number {
   const { findings, coverage } = report;

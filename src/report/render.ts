@@ -1,10 +1,8 @@
 import type { Report } from '../model/report.ts';
+import type { Format } from './formats.ts';
 import { renderJson } from './json.ts';
 import { renderTable } from './table.ts';
 import type { Terminal } from './terminal.ts';
-
-export const FORMATS = ['table', 'json', 'yaml', 'markdown', 'html', 'sarif', 'prometheus'] as const;
-export type Format = (typeof FORMATS)[number];
 
 /** The whole output, with its final newline. */
 export async function render(report: Report, format: Format, terminal: Terminal): Promise<string> {

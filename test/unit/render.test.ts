@@ -5,7 +5,8 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import type { Report, ReportedAction } from '../../src/model/report.ts';
 import { plainText } from '../../src/report/plain-text.ts';
-import { FORMATS, render } from '../../src/report/render.ts';
+import { FORMATS } from '../../src/report/formats.ts';
+import { render } from '../../src/report/render.ts';
 
 const sampleText = readFileSync(new URL('../formats/report-v1.json', import.meta.url), 'utf8');
 const sample = JSON.parse(sampleText) as Report;

@@ -7,7 +7,8 @@ import { pathToBytes } from '../../../src/model/path-bytes.ts';
 import type { Report } from '../../../src/model/report.ts';
 import { shellCommand } from '../../../src/model/shell.ts';
 import { plainText } from '../../../src/report/plain-text.ts';
-import { FORMATS, render, type Format } from '../../../src/report/render.ts';
+import { FORMATS } from '../../../src/report/formats.ts';
+import { render, type Format } from '../../../src/report/render.ts';
 import { reports } from './reports.ts';
 
 type Node = DefaultTreeAdapterTypes.Node;
