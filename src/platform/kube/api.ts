@@ -1,5 +1,10 @@
 export interface RequestOptions {
   signal?: AbortSignal;
+  /**
+   * For a caller that paces many requests together. When this one gets a 429, it is called in place of
+   * the client's own wait, and the request is sent again once it resolves.
+   */
+  whenThrottled?: (retryAfterMs: number | undefined) => Promise<void>;
 }
 
 export interface ListOptions extends RequestOptions {
@@ -56,6 +61,9 @@ export interface KubeApi {
 
   /** For the executor, and for the `write-*.ts` files that keep bilge's own objects. */
   send<Body>(method: WriteMethod, path: string, body: unknown, options?: SendOptions): Promise<Body>;
+
+  /** The latest that the server's clock can show now. Undefined until it has answered. */
+  serverTime?(): number | undefined;
 
   close(): Promise<void>;
 }

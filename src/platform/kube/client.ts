@@ -25,7 +25,12 @@ export class Client implements KubeApi {
   async get<Body>(path: string, options: RequestOptions & { metadataOnly?: boolean } = {}): Promise<Body | undefined> {
     const headers = { accept: acceptHeader(options.metadataOnly ? 'PartialObjectMetadata' : undefined) };
     try {
-      return (await this.#session.request({ method: 'GET', path, headers }, readObject, options.signal)) as Body;
+      return (await this.#session.request(
+        { method: 'GET', path, headers },
+        readObject,
+        options.signal,
+        options.whenThrottled,
+      )) as Body;
     } catch (error) {
       if (error instanceof NotFound) return undefined;
       throw error;
@@ -74,7 +79,12 @@ export class Client implements KubeApi {
 
   lines(path: string, isWanted: (line: string) => boolean, options: RequestOptions = {}): Promise<string[]> {
     const request = { method: 'GET', path, headers: { accept: 'text/plain' } } as const;
-    return this.#session.request(request, (response) => readLines(response, isWanted), options.signal);
+    return this.#session.request(
+      request,
+      (response) => readLines(response, isWanted),
+      options.signal,
+      options.whenThrottled,
+    );
   }
 
   async send<Body>(method: WriteMethod, path: string, body: unknown, options: SendOptions = {}): Promise<Body> {
@@ -84,7 +94,11 @@ export class Client implements KubeApi {
       'content-type': method === 'PATCH' ? patchType : 'application/json',
     };
     const request = { method, path, headers, body: body === undefined ? undefined : Buffer.from(JSON.stringify(body)) };
-    return (await this.#session.request(request, readObject, options.signal)) as Body;
+    return (await this.#session.request(request, readObject, options.signal, options.whenThrottled)) as Body;
+  }
+
+  serverTime(): number | undefined {
+    return this.#session.clock.latest();
   }
 
   close(): Promise<void> {

@@ -2,16 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { follow, untilAborted } from './abort.ts';
 import type { Access } from './access.ts';
 import { readRejection, type Rejection } from './answers.ts';
+import type { RequestOptions } from './api.ts';
 import { Wallet } from './credentials/wallet.ts';
 import { ConnectionFailure } from './http/failures.ts';
 import { Transport, type Request, type Response } from './http/transport.ts';
 import { Retries } from './retries.ts';
+import { ServerClock } from './server-clock.ts';
 import type { Timing } from './timing.ts';
 
 type Reader<Result> = (response: Response, where: string) => Promise<Result>;
 
 /** Sees a request through: credentials, retries and cancellation. */
 export class Session {
+  readonly clock = new ServerClock();
   readonly #access: Access;
   readonly #backoffMs: number;
   readonly #wallet: Wallet;
@@ -27,7 +30,12 @@ export class Session {
   }
 
   /** `read` gets only a successful answer, and may get another if the first breaks off. */
-  async request<Result>(request: Request, read: Reader<Result>, callerSignal?: AbortSignal): Promise<Result> {
+  async request<Result>(
+    request: Request,
+    read: Reader<Result>,
+    callerSignal?: AbortSignal,
+    whenThrottled?: RequestOptions['whenThrottled'],
+  ): Promise<Result> {
     if (this.#closed) throw this.#closed;
     const running = new AbortController();
     const { signal } = running;
@@ -35,7 +43,7 @@ export class Session {
     this.#running.add(running);
     try {
       const headers = { ...this.#access.impersonation, ...request.headers };
-      return await this.#persist({ ...request, headers }, read, signal);
+      return await this.#persist({ ...request, headers }, read, signal, whenThrottled);
     } catch (error) {
       signal.throwIfAborted();
       const isUncertain = request.method !== 'GET' && error instanceof ConnectionFailure && error.sent;
@@ -53,7 +61,12 @@ export class Session {
     this.#transport.close();
   }
 
-  async #persist<Result>(request: Request, read: Reader<Result>, signal: AbortSignal): Promise<Result> {
+  async #persist<Result>(
+    request: Request,
+    read: Reader<Result>,
+    signal: AbortSignal,
+    whenThrottled: RequestOptions['whenThrottled'],
+  ): Promise<Result> {
     const { where } = this.#transport;
     const retries = new Retries(request.method, this.#backoffMs);
     const pauseOrThrow = async (delayMs: number | undefined, error: unknown): Promise<void> => {
@@ -67,7 +80,9 @@ export class Session {
       let rejection: Rejection;
       try {
         retries.sending();
+        const sentAt = performance.now();
         const response = await this.#transport.exchange(request, credential, signal);
+        this.clock.setFromHeader(response.headers.date, sentAt);
         if (response.status >= 200 && response.status < 300) return await read(response, where);
         rejection = await readRejection(response, where, credential);
       } catch (error) {
@@ -79,7 +94,8 @@ export class Session {
         mayRenew = false;
         if (await untilAborted(this.#wallet.replace(credential), signal)) continue;
       }
-      await pauseOrThrow(retries.afterRejection(rejection), rejection.error);
+      if (whenThrottled && rejection.status === 429) await whenThrottled(rejection.retryAfterMs);
+      else await pauseOrThrow(retries.afterRejection(rejection), rejection.error);
     }
   }
 }
