@@ -1,19 +1,28 @@
+import { setMaxListeners } from 'node:events';
 import { execute, type Execution } from '../executor/execute.ts';
 import { openJournal } from '../executor/journal.ts';
+import { NodeLock, type LockOptions } from '../executor/lock.ts';
 import type { Mandate, Workplace } from '../executor/run.ts';
+import { messageOf } from '../model/errors.ts';
+import { EXIT } from '../model/exit.ts';
 import type { Settings } from '../model/settings.ts';
 import type { Plan } from '../plans/plan.ts';
-import { EXIT } from '../report/exit-status.ts';
+import { follow } from '../platform/kube/abort.ts';
+import { plainText } from '../report/plain-text.ts';
 import type { Assessment } from '../rules/assess.ts';
 import type { ActingFlags } from './flags.ts';
 import type { Session } from './session.ts';
 
 export interface Acted extends Execution {
   journal?: string;
+  /** Why it ended before its plan did. */
+  stoppedBy?: string;
   stopped: boolean;
 }
 
 const DEFAULT_MAX_ACTIONS = 500;
+/** Longer than one eviction and its second reading take. */
+const LOCK_PATIENCE_MS = 120_000;
 
 export function mandateOf({ yes = false, allow = [], maxActions }: ActingFlags, settings: Settings): Mandate {
   return {
@@ -24,13 +33,14 @@ export function mandateOf({ yes = false, allow = [], maxActions }: ActingFlags, 
   };
 }
 
-/** Runs a plan through the executor, with a journal. */
+/** Runs a plan through the executor, with a journal and the node's lock. */
 export async function act(
   plan: Plan,
   first: Assessment,
   mandate: Mandate,
   { journalFolder }: Settings,
-  workplace: Session & Omit<Workplace, 'journal'>,
+  workplace: Session & Omit<Workplace, 'journal' | 'lock'>,
+  locking?: Pick<LockOptions, 'patienceMs' | 'readAt'>,
 ): Promise<Acted> {
   const onNode = first.snapshot.origin.scopes.includes('node');
   const journal = openJournal({
@@ -40,15 +50,34 @@ export async function act(
     stderr: process.stderr,
     now: workplace.now,
   });
+  const lock = new NodeLock({
+    name: `bilge ${process.argv.slice(2).find((word) => !word.startsWith('-')) ?? ''}`,
+    patienceMs: LOCK_PATIENCE_MS,
+    readAt: 0,
+    onWait(holder) {
+      const text = `waiting for ${plainText(holder)}, which is acting on this node`;
+      workplace.progress(text);
+      if (!process.stderr.isTTY) process.stderr.write(`bilge: ${text}\n`);
+    },
+    ...locking,
+  });
+  const stopping = new AbortController();
+  const stop = stopping.signal;
+  setMaxListeners(0, stop);
+  const links = [workplace.stop, lock.denied].map((leader) => follow(leader, stopping));
   try {
-    const execution = await execute(plan, first, mandate, { ...workplace, journal });
+    const execution = await execute(plan, first, mandate, { ...workplace, stop, journal, lock });
+    const denial = lock.denied.aborted ? [`Stopped early: ${messageOf(lock.denied.reason)}.`] : [];
     return {
       ...execution,
-      notes: [...workplace.notes(), ...execution.notes],
+      notes: [...workplace.notes(), ...lock.notes, ...denial, ...execution.notes],
       journal: journal.location,
-      stopped: workplace.stop.aborted,
+      stoppedBy: stop.aborted ? messageOf(stop.reason) : undefined,
+      stopped: stop.aborted,
     };
   } finally {
+    lock.release();
+    for (const unlink of links) unlink();
     await journal.close();
   }
 }

@@ -40,9 +40,21 @@ export function mendingOf(daemon: Daemon, session: Session, options: MendingOpti
       async (stop) => {
         const workplace = { ...session, stop, api: () => client };
         const observe = observerOf(chosen, origin, workplace, extra);
-        return act(plan, first ?? (await observe()), mandate, settings, { ...workplace, observe });
+        // A reading that is handed in serves only remedies, which are confirmed under the lock.
+        const locking = { patienceMs: 0, readAt: performance.now() };
+        const acted = await act(
+          plan,
+          first ?? (await observe()),
+          mandate,
+          settings,
+          { ...workplace, observe },
+          locking,
+        );
+        if (!acted.stopped || acted.outcomes.length > 0) return acted;
+        daemon.log.info(`this round is skipped: ${String(acted.stoppedBy)}`);
+        return undefined;
       },
-      ({ outcomes }) => outcomes.some(({ outcome }) => outcome !== 'skipped'),
+      (acted) => acted?.outcomes.some(({ outcome }) => outcome !== 'skipped') ?? false,
     );
 
   const ages = new ImageAges();

@@ -33,7 +33,7 @@ export async function agent(flags: AgentFlags): Promise<void> {
   const daemon = await prepareDaemon('node', flags);
   if (flags.relieve && !daemon.choices.rules.some(({ id }) => id === 'node-pressure'))
     throw new InputError('--relieve needs the rule node-pressure, which is turned off');
-  await inSession({ ...flags, lean: true }, (session) =>
+  await inSession({ ...flags, lean: true, api: daemon.client }, (session) =>
     watchNode(flags, targets, daemon, { ...session, progress: (text) => daemon.log.debug(text) }),
   ).finally(() => daemon.client.close());
   daemon.log.info('stopped');

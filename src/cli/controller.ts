@@ -33,7 +33,7 @@ export async function controller(flags: ControllerFlags): Promise<void> {
     throw new InputError(`--trim-cronjobs needs the rule ${cronjobPileup.id}, which is turned off`);
   // A large list makes Node 24 grow its young generation until that outweighs the whole copy of the cluster.
   setFlagsFromString('--semi-space-growth-factor=1');
-  await inSession({}, (session) =>
+  await inSession({ api: daemon.client }, (session) =>
     serve(flags, daemon, { ...session, progress: (text) => daemon.log.debug(text) }),
   ).finally(() => daemon.client.close());
   daemon.log.info('stopped');

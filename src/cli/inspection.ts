@@ -25,7 +25,7 @@ export async function inspecting<Result>(
 ): Promise<Result> {
   const client =
     flags.caller?.api ?? (await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env }));
-  return inSession(flags, async (session) => {
+  return inSession({ ...flags, api: client }, async (session) => {
     const api = (): KubeApi => {
       if (!client) throw noCredentials(layout);
       return client;

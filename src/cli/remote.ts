@@ -28,7 +28,7 @@ export async function remotely(command: Order['command'], flags: RemoteFlags): P
 
   const { status, report, plan } = await inSession(flags, async (session): Promise<Result> => {
     try {
-      const result = await runOnNode(orderFor(api), way, { ...session, warn });
+      const result = await runOnNode(orderFor(api), way, { ...session, warn, serverTime: () => api.serverTime?.() });
       aimCommands(result.report, carriedFlags({ ...flags, namespace: undefined }, api.context));
       return result;
     } catch (error) {

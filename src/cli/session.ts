@@ -1,13 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../model/errors.ts';
 import { Host, type HostOptions } from '../platform/host.ts';
+import type { KubeApi } from '../platform/kube/api.ts';
 import type { Caller } from '../remote/serve.ts';
 import { createProgress } from '../report/progress.ts';
+import { clockOf } from './clock.ts';
 import { watchInterrupts } from './interrupt.ts';
 
 /** What every command that looks at something live runs inside. */
 export interface Session {
   host: Host;
+  /** For ages and records. It can jump, so never for a deadline. */
   now: () => number;
   /** Start nothing new. */
   stop: AbortSignal;
@@ -19,7 +22,7 @@ export interface Session {
 }
 
 export async function inSession<Result>(
-  flags: HostOptions & { timeout?: number; caller?: Caller },
+  flags: HostOptions & { timeout?: number; caller?: Caller; api?: KubeApi },
   use: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const host = new Host(flags);
@@ -28,17 +31,18 @@ export async function inSession<Result>(
   const stop = either(interrupt.stop, caller?.stop);
   const abandon = either(interrupt.abandon, caller?.abandon);
   const progress = createProgress(process.stderr, process.env);
+  const clock = clockOf(flags.api);
   try {
     return await use({
       host,
-      now: Date.now,
+      now: clock.now,
       stop,
       signal: abandon,
       progress: (text) => {
         progress.update(text);
         caller?.progress(text);
       },
-      notes: () => (stop.aborted ? [`Stopped early: ${messageOf(stop.reason)}.`] : []),
+      notes: () => [...clock.notes(), ...(stop.aborted ? [`Stopped early: ${messageOf(stop.reason)}.`] : [])],
     });
   } finally {
     progress.stop();

@@ -1,5 +1,5 @@
 import type { Mandate } from '../executor/run.ts';
-import { InputError, messageOf } from '../model/errors.ts';
+import { InputError } from '../model/errors.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { runsInPod } from '../platform/linux/node-entry.ts';
@@ -12,7 +12,7 @@ import { readSnapshot } from '../sources/read.ts';
 import { teardownSources } from '../sources/teardown/index.ts';
 import { findRivalRoot } from '../sources/teardown/rival-root.ts';
 import { act, unlessStopped } from './acting.ts';
-import { settingsOf } from './choices.ts';
+import { settingsOf } from './selection.ts';
 import type { TeardownFlags } from './flags.ts';
 import { publish } from './publish.ts';
 import { inSession, type Session } from './session.ts';
@@ -63,8 +63,7 @@ export async function teardown(flags: TeardownFlags): Promise<number> {
     }
     const first = await observe();
     await refuseUnlessReady(first.snapshot, stopServices, session);
-    const result = await act(plan, first, mandate, settings, { ...session, api, observe });
-    return { ...result, stoppedBy: result.stopped ? messageOf(session.stop.reason) : undefined };
+    return act(plan, first, mandate, settings, { ...session, api, observe });
   });
 
   const { snapshot } = acted.assessment;

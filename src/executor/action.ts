@@ -3,10 +3,13 @@ import type { Outcome } from '../model/outcome.ts';
 import type { Snapshot } from '../model/snapshot.ts';
 import type { Step } from '../model/step.ts';
 import type { ReadContext } from '../sources/source.ts';
+import type { Bulk } from './bulk/index.ts';
 
 export interface ActionContext extends Pick<ReadContext, 'api' | 'host' | 'signal' | 'now'> {
   /** The reading that this batch was confirmed by. */
   snapshot: Snapshot;
+  /** Set for the deletes of a large batch. */
+  bulk?: Bulk;
 }
 
 export type Measurement = { freed: Held } & Pick<Outcome, 'detail' | 'remains' | 'left' | 'reading'>;
@@ -19,7 +22,7 @@ export interface Refusal {
 export interface Performed {
   /**
    * The second reading. It is taken after the rest of the batch, and may wait for what is still going away
-   * until `settleBy`, in epoch milliseconds.
+   * until `settleBy`, by `performance.now`.
    */
   measure: (settleBy: number) => Promise<Measurement>;
 }

@@ -5,6 +5,7 @@ import { counted, formatCount } from '../model/prose.ts';
 import { intentOf, type Plan, type Round } from '../plans/plan.ts';
 import type { Assessment } from '../rules/assess.ts';
 import { confirmerOf, type Confirmer } from './confirm.ts';
+import { changesNode } from './lock.ts';
 import { isPermitted, PARALLEL_READS, Run, skipped, type Mandate, type Workplace } from './run.ts';
 
 export interface Execution {
@@ -31,6 +32,15 @@ export async function execute(
   let assessment = first;
 
   for (let round = plan(assessment, outcomes); round; round = plan(assessment, outcomes)) {
+    if (mandate.yes && changesNode(round, (step) => isPermitted(step, mandate))) {
+      const isOutdated = await workplace.lock.take(workplace.stop);
+      const again = isOutdated ? await workplace.observe() : undefined;
+      if (workplace.stop.aborted) break;
+      if (again) {
+        assessment = again;
+        continue;
+      }
+    }
     const before = outcomes.length;
     // A rehearsal changes nothing, so the first reading serves it throughout.
     const observe = mandate.yes ? workplace.observe : () => Promise.resolve(first);

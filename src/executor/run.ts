@@ -11,6 +11,7 @@ import { prepare } from './actions/index.ts';
 import { Budget } from './budget.ts';
 import type { Journal } from './journal.ts';
 import { keepGuard } from './keep-guard.ts';
+import type { NodeLock } from './lock.ts';
 import { gaugeSignal } from './signal-gauge.ts';
 
 /** What the operator permits. */
@@ -27,6 +28,7 @@ export interface Workplace extends Omit<ActionContext, 'snapshot'> {
   /** Once this is aborted no step starts. `signal`, which abandons the current one, follows a little later. */
   stop: AbortSignal;
   journal: Journal;
+  lock: NodeLock;
   progress: (text: string) => void;
 }
 
@@ -101,8 +103,8 @@ export class Run {
 
   /** Takes the second reading of every step that has been done since the last call. */
   async measure(): Promise<void> {
-    const { now, progress, stop, journal } = this.#workplace;
-    const settleBy = now() + SETTLE_MS;
+    const { progress, stop, journal } = this.#workplace;
+    const settleBy = performance.now() + SETTLE_MS;
     const pending = [...this.#unmeasured];
     this.#unmeasured.clear();
     if (pending.length > 0) progress('Measuring what was freed');
@@ -122,7 +124,9 @@ export class Run {
     perform: () => Promise<Performed | Refusal>,
     gauge = (performed: Performed) => performed,
   ): Promise<Outcome> {
-    const { signal, stop } = this.#workplace;
+    const { signal, stop, lock } = this.#workplace;
+    const lost = lock.whyLost();
+    if (lost !== undefined) return skipped(intent, lost);
     try {
       const result = await perform();
       if ('refused' in result) return skipped(intent, result.refused);
@@ -138,7 +142,7 @@ export class Run {
   }
 }
 
-export function isPermitted({ risk, action }: Intent, { allow }: Mandate): boolean {
+export function isPermitted({ risk, action }: Pick<Intent, 'risk' | 'action'>, { allow }: Mandate): boolean {
   return risk === 'safe' || allow.includes('disruptive') || allow.includes(action);
 }
 

@@ -33,9 +33,9 @@ export async function gaugeSignal(
 
   async function settle(settleBy: number): Promise<number> {
     let [latest, level] = [(await read()).available, before];
-    for (let until = context.now() + (PATIENCE_MS[action] ?? 0); ; latest = (await read()).available) {
-      if (latest > level + NOISE[resource]) [level, until] = [latest, context.now() + QUIET_MS];
-      if (context.now() >= Math.min(until, settleBy)) return latest;
+    for (let until = performance.now() + (PATIENCE_MS[action] ?? 0); ; latest = (await read()).available) {
+      if (latest > level + NOISE[resource]) [level, until] = [latest, performance.now() + QUIET_MS];
+      if (performance.now() >= Math.min(until, settleBy)) return latest;
       await sleep(POLL_MS, undefined, { signal: context.signal });
     }
   }

@@ -17,6 +17,8 @@ export interface Console {
   signal: AbortSignal;
   progress: (text: string) => void;
   warn: (line: string) => void;
+  /** The node's own clock may be wrong. */
+  serverTime?: () => number | undefined;
 }
 
 export interface Result {
@@ -63,7 +65,8 @@ export function direct(program: Program, order: Order, relay: Relay, terminal: C
       const calling = new AbortController();
       calls.set(id, calling);
       try {
-        link.tell({ type: 'answer', id, body: await relay(call, AbortSignal.any([calling.signal, over.signal])) });
+        const body = await relay(call, AbortSignal.any([calling.signal, over.signal]));
+        link.tell({ type: 'answer', id, body, serverTime: terminal.serverTime?.() });
       } catch (error) {
         const { status, causes } = error instanceof ApiError ? error : ({} as Partial<ApiError>);
         link.tell({ type: 'refusal', id, message: messageOf(error), status, causes });

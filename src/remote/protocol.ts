@@ -81,7 +81,7 @@ const apiCall = discriminatedUnion('verb', [
 
 export const toNode = discriminatedUnion('type', [
   order,
-  object({ type: literal('answer'), id: int(), body: unknown().optional() }),
+  object({ type: literal('answer'), id: int(), body: unknown().optional(), serverTime: number().optional() }),
   /** `status` is set only for the API server's own refusal. */
   object({ type: literal('refusal'), id: int(), message: string(), status: int().optional(), causes: texts }),
   object({ type: enumOf(['stop', 'abandon']), reason: string() }),

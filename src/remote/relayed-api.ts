@@ -1,6 +1,7 @@
 import { untilAborted } from '../platform/kube/abort.ts';
 import { ApiError } from '../platform/kube/api.ts';
 import type { KubeApi, ListOptions, RequestOptions, WriteMethod } from '../platform/kube/api.ts';
+import { ServerClock } from '../platform/kube/server-clock.ts';
 import type { ApiCall, FromNode, Order, ToNode } from './protocol.ts';
 
 type Reply = Extract<ToNode, { type: 'answer' | 'refusal' }>;
@@ -13,6 +14,7 @@ export class RelayedApi implements KubeApi {
   readonly #tell: (message: FromNode) => void;
   readonly #lost: AbortSignal;
   readonly #waiting = new Map<number, (reply: Reply) => void>();
+  readonly #clock = new ServerClock();
   #calls = 0;
 
   constructor(cluster: Order['cluster'], tell: (message: FromNode) => void, lost: AbortSignal) {
@@ -55,6 +57,10 @@ export class RelayedApi implements KubeApi {
     return this.#call({ verb, path, body }, options.signal);
   }
 
+  serverTime(): number | undefined {
+    return this.#clock.latest();
+  }
+
   close(): Promise<void> {
     return Promise.resolve();
   }
@@ -69,6 +75,7 @@ export class RelayedApi implements KubeApi {
     signal.throwIfAborted();
     const id = ++this.#calls;
     const replied = new Promise<Reply>((resolve) => this.#waiting.set(id, resolve));
+    const sentAt = performance.now();
     this.#tell({ type: 'call', id, call });
     let reply: Reply;
     try {
@@ -80,7 +87,10 @@ export class RelayedApi implements KubeApi {
     } finally {
       this.#waiting.delete(id);
     }
-    if (reply.type === 'answer') return reply.body as Body;
+    if (reply.type === 'answer') {
+      this.#clock.set(reply.serverTime, sentAt);
+      return reply.body as Body;
+    }
     const { message, status, causes } = reply;
     throw status === undefined ? new Error(message) : new ApiError(message, status, causes);
   }

@@ -51,7 +51,7 @@ export async function stillThere<Kept extends Meta>(
   { apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>,
   objects: Kept[],
   settleBy: number,
-  { api, signal, now }: ActionContext,
+  { api, signal }: ActionContext,
 ): Promise<Kept[]> {
   const left: Kept[] = [];
   for (const object of objects) {
@@ -59,7 +59,7 @@ export async function stillThere<Kept extends Meta>(
     const exists = async (): Promise<boolean> =>
       (await api().get<ApiObject>(path, { metadataOnly: true, signal }))?.metadata.uid === object.uid;
     while (await exists()) {
-      if (now() >= settleBy) {
+      if (performance.now() >= settleBy) {
         left.push(object);
         break;
       }

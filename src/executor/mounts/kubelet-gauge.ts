@@ -23,12 +23,12 @@ export function whyKubeletIsStuck(settleBy: number, context: ActionContext): Pro
 async function watch(pid: number, settleBy: number, context: ActionContext): Promise<string | undefined> {
   const look = (): Promise<Waiter[]> => context.host.reader(context)('findWaiters', pid);
   const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal: context.signal });
-  await pause(Math.max(0, Math.min(WATCH_MS, settleBy - context.now())));
+  await pause(Math.max(0, Math.min(WATCH_MS, settleBy - performance.now())));
 
   // A thread that waits on a healthy filesystem soon stops.
-  const until = Math.min(settleBy, context.now() + WATCH_MS);
+  const until = Math.min(settleBy, performance.now() + WATCH_MS);
   let stuck = await look();
-  while (stuck.length > 0 && context.now() < until) {
+  while (stuck.length > 0 && performance.now() < until) {
     await pause(POLL_MS);
     const waiting = await look();
     stuck = stuck.filter(({ thread, path }) => waiting.some((other) => other.thread === thread && other.path === path));

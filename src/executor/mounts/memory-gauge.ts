@@ -22,7 +22,7 @@ export async function gaugeMemory(mount: Mount, context: ActionContext): Promise
   const read = context.host.reader(context);
   const before = await read('usedBytes', mount.path);
   const watch = await read('watchFilesystem', mount.path).catch(() => undefined);
-  const startedAt = context.now();
+  const startedAt = performance.now();
   let left = before;
 
   return {
@@ -31,7 +31,7 @@ export async function gaugeMemory(mount: Mount, context: ActionContext): Promise
     },
     async measure(settleBy, holders = []) {
       const destroyed = (): boolean | undefined => watch && isDestroyed(watch);
-      while (destroyed() === false && left > 0 && context.now() < Math.min(settleBy, startedAt + GRACE_MS))
+      while (destroyed() === false && left > 0 && performance.now() < Math.min(settleBy, startedAt + GRACE_MS))
         await sleep(50);
       const all = { freed: { mounts: 1, memoryBytes: before } };
       if (destroyed() === true) return all;

@@ -1,11 +1,6 @@
 import { closeSync, constants, openSync, unlinkSync } from 'node:fs';
-import { codeOf } from '../../model/errors.ts';
+import { tryLock } from './flock.ts';
 import { readLease, type LeaseFile } from './leases.ts';
-import { libcCall } from './libc.ts';
-
-const flock = libcCall('flock', 'int flock(int fd, int operation)');
-const LOCK_EX = 2;
-const LOCK_NB = 4;
 
 /** Under host-local's own lock, so that the address cannot change hands between the comparison and the unlink. */
 function removeLease(folder: string, expected: LeaseFile): 'removed' | 'changed' | 'locked' {
@@ -18,16 +13,6 @@ function removeLease(folder: string, expected: LeaseFile): 'removed' | 'changed'
     return 'removed';
   } finally {
     closeSync(lock);
-  }
-}
-
-function tryLock(descriptor: number): boolean {
-  try {
-    flock(descriptor, LOCK_EX | LOCK_NB);
-    return true;
-  } catch (error) {
-    if (codeOf(error) === 'EAGAIN') return false;
-    throw error;
   }
 }
 

@@ -70,7 +70,7 @@ describe('delete-job', () => {
       },
     ]);
     cluster.objects = cluster.objects.filter(({ kind }) => kind !== 'Job');
-    expect('measure' in performed && (await performed.measure(NOW))).toEqual({
+    expect('measure' in performed && (await performed.measure(0))).toEqual({
       freed: { jobs: 1, pods: 0 },
       remains: `still being deleted: pod ${jobName(90)}-x`,
     });

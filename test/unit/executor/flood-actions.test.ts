@@ -50,9 +50,9 @@ test.each([
   const { measure } = (await perform()) as Performed;
   expect(cluster.sent[0]).toMatchObject({ method: 'DELETE', body: options });
   expect(new Set(cluster.sent.map(({ body }) => body.propagationPolicy))).toEqual(new Set(['Orphan']));
-  expect(await measure(NOW)).toMatchObject({ freed: { pods: 0 }, remains: expect.stringContaining('being deleted') });
+  expect(await measure(0)).toMatchObject({ freed: { pods: 0 }, remains: expect.stringContaining('being deleted') });
   cluster.objects = [];
-  expect(await measure(NOW)).toEqual({ freed });
+  expect(await measure(0)).toEqual({ freed });
   cluster.rejection = new ApiError('conflict', 409);
   expect(await perform()).toEqual({ refused: expect.stringContaining('changed') });
 });
