@@ -1,14 +1,17 @@
 // What an agent does about what it has seen twice.
+import { whyNoCordon } from '../daemon/agent/cordons.ts';
 import { ImageAges } from '../daemon/agent/image-ages.ts';
+import { Pressure } from '../daemon/agent/pressure.ts';
 import type { Turns } from '../daemon/agent/turns.ts';
-import { Pause } from '../daemon/pause.ts';
 import type { Execution } from '../executor/execute.ts';
+import { CORDONED } from '../model/eviction.ts';
 import type { Image } from '../model/image.ts';
-import { amountOf, type Target } from '../model/pressure.ts';
+import type { Target } from '../model/pressure.ts';
 import type { Origin } from '../model/snapshot.ts';
 import type { Plan } from '../plans/plan.ts';
 import { reclaimPlan } from '../plans/reclaim.ts';
 import { relievePlan } from '../plans/relieve.ts';
+import { withLinkedSignal } from '../platform/linked-signal.ts';
 import type { Assessment } from '../rules/assess.ts';
 import type { Source } from '../sources/source.ts';
 import { act } from './acting.ts';
@@ -19,82 +22,98 @@ import { reliefOf } from './relief.ts';
 import type { Session } from './session.ts';
 
 interface MendingOptions {
+  node: string;
   origin: Origin;
   turns: Turns;
+  maxActingNodes: number;
   intervalMs: number;
   /** Unset: it does not relieve. With no targets, it goes by node-pressure's findings. */
   relief?: { targets?: Target[] };
+  /** Records a Warning Event on the Node. */
+  warn: (reason: string, message: string) => Promise<void>;
 }
 
 type Mend = (assessment: Assessment) => Promise<Execution | undefined>;
+type Work = { plan: Plan; choices: Choices; first?: Assessment; extra?: ExtraReading };
 
 export function mendingOf(daemon: Daemon, session: Session, options: MendingOptions): Mend {
-  const { client, choices, mandate, docket } = daemon;
-  const { settings } = choices;
-  const { origin, turns, intervalMs, relief } = options;
-
-  /** Whatever an action rests on is read from the API server itself, never from a watch. */
-  const inTurn = (plan: Plan, chosen: Choices, first?: Assessment, extra?: ExtraReading): ReturnType<Mend> =>
-    turns.take(
-      session.stop,
-      async (stop) => {
-        const workplace = { ...session, stop, api: () => client };
-        const observe = observerOf(chosen, origin, workplace, extra);
-        // A reading that is handed in serves only remedies, which are confirmed under the lock.
-        const locking = { patienceMs: 0, readAt: performance.now() };
-        const acted = await act(
-          plan,
-          first ?? (await observe()),
-          mandate,
-          settings,
-          { ...workplace, observe },
-          locking,
-        );
-        if (!acted.stopped || acted.outcomes.length > 0) return acted;
-        daemon.log.info(`this round is skipped: ${String(acted.stoppedBy)}`);
-        return undefined;
-      },
-      (acted) => acted?.outcomes.some(({ outcome }) => outcome !== 'skipped') ?? false,
-    );
-
-  const ages = new ImageAges();
-  const { targetsIn, rules, extra } = reliefOf(relief?.targets, choices.rules);
-  const minAgeMs = settings.rules['node-pressure']?.minAgeMs ?? settings.minAgeMs;
-  const sparing = (source: Source): Source => ({
-    ...source,
-    read: async (...input) => ages.sparingNew((await source.read(...input)) as Image[], performance.now(), minAgeMs),
-  });
-  const sources = extra.sources.map((source) => (source.name === 'images' ? sparing(source) : source));
-  const pause = new Pause(intervalMs, 10 * 60_000);
-  let pressedReadings = 0;
-
-  return async (assessment) => {
-    const { images } = assessment.snapshot.parts;
-    if (images) ages.see(images, performance.now());
-    pressedReadings = relief && isPressed(assessment, relief.targets) ? pressedReadings + 1 : 0;
-    if (pressedReadings === 0) pause.reset();
-    const due = docket.due(assessment, performance.now());
-
-    if (pressedReadings >= 2 && pause.isOver(performance.now())) {
-      const done = await inTurn(relievePlan(targetsIn, settings), { ...choices, rules }, undefined, {
-        ...extra,
-        sources,
-      });
-      if (!done) return undefined;
-      pause.begin(performance.now());
-      // Relieve's readings hold only some of the rules.
-      const again = await observerOf(choices, origin, { ...session, api: () => client })();
-      return { ...done, assessment: session.stop.aborted ? assessment : again };
-    }
-    const done = due.length > 0 ? await inTurn(reclaimPlan(due), choices, assessment) : undefined;
+  const { choices, docket } = daemon;
+  const inTurn = (prepare: () => Promise<Work>): ReturnType<Mend> => actInTurn(daemon, session, options, prepare);
+  const relieve = options.relief && relievingOf(daemon, session, options, inTurn);
+  return async (first) => {
+    const due = docket.due(first, performance.now());
+    const relieved = await relieve?.(first);
+    if (relieved?.outcomes.length || due.length === 0) return relieved;
+    const done = await inTurn(() => Promise.resolve({ plan: reclaimPlan(due), choices, first }));
     if (done) docket.tried(done.outcomes, performance.now());
     return done;
   };
 }
 
-function isPressed({ findings, snapshot }: Assessment, targets?: Target[]): boolean {
-  if (!targets) return findings.some(({ rule }) => rule === 'node-pressure');
-  return (snapshot.parts.signals ?? []).some((reading) =>
-    targets.some(({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading)),
+/** Whatever an action rests on is read from the API server itself, never from a watch. */
+function actInTurn(
+  { client, mandate, log }: Daemon,
+  session: Session,
+  { origin, turns }: MendingOptions,
+  prepare: () => Promise<Work>,
+): ReturnType<Mend> {
+  return turns.take(
+    session.stop,
+    (stop, lost) =>
+      withLinkedSignal([session.signal, lost], async (signal) => {
+        const { plan, choices, first, extra } = await prepare();
+        const workplace = { ...session, stop, signal, api: () => client };
+        const observe = observerOf(choices, origin, workplace, extra);
+        // A reading that is handed in serves only remedies, which are confirmed under the lock.
+        const locking = { patienceMs: 0, readAt: performance.now() };
+        const reading = first ?? (await observe());
+        const acted = await act(plan, reading, mandate, choices.settings, { ...workplace, observe }, locking);
+        if (!acted.stopped || acted.outcomes.length > 0) return acted;
+        log.info(`this round is skipped: ${String(acted.stoppedBy)}`);
+        return undefined;
+      }),
+    (acted) => acted?.outcomes.some(({ outcome }) => outcome !== 'skipped') ?? false,
   );
+}
+
+function relievingOf(
+  { client, choices, mandate }: Daemon,
+  session: Session,
+  { node, origin, maxActingNodes, intervalMs, relief, warn }: MendingOptions,
+  inTurn: (prepare: () => Promise<Work>) => ReturnType<Mend>,
+): Mend {
+  const { settings } = choices;
+  const { targetsIn, rules, extra } = reliefOf(relief?.targets, choices.rules);
+  const pressure = new Pressure(relief?.targets, intervalMs);
+  const ages = new ImageAges();
+  const minAgeMs = settings.rules['node-pressure']?.minAgeMs ?? settings.minAgeMs;
+  const dated = (source: Source): Source => ({
+    ...source,
+    read: async (...input) => ages.markingNew((await source.read(...input)) as Image[], performance.now(), minAgeMs),
+  });
+  const sources = extra.sources.map((source) => (source.name === 'images' ? dated(source) : source));
+  const mayEvict = mandate.allow.includes('evict-pod') || mandate.allow.includes('disruptive');
+
+  async function prepare(): Promise<Work> {
+    const hold = mayEvict
+      ? (pressure.whyNoEviction ?? (await whyNoCordon(client, node, maxActingNodes, session.stop)))
+      : undefined;
+    if (hold !== undefined) await warn('EvictionsHeld', `bilge evicts no pod to relieve this node: ${hold}`);
+    const plan = relievePlan((each) => pressure.lasting(targetsIn(each), each), settings, hold === undefined);
+    return { plan, choices: { ...choices, rules }, extra: { ...extra, sources } };
+  }
+
+  return async (assessment) => {
+    const { images } = assessment.snapshot.parts;
+    if (images) ages.see(images, performance.now());
+    const done = pressure.see(assessment, performance.now()) ? await inTurn(prepare) : undefined;
+    if (!done) return undefined;
+    pressure.tried(done.outcomes, performance.now());
+    if (done.outcomes.some(({ detail }) => detail?.includes(CORDONED)))
+      await warn('Cordoned', `bilge cordoned this node for an eviction. To open it again: kubectl uncordon ${node}`);
+    if (done.outcomes.length === 0) return done;
+    // Relieve's readings hold only some of the rules.
+    const again = await observerOf(choices, origin, { ...session, api: () => client })();
+    return { ...done, assessment: session.stop.aborted ? assessment : again };
+  };
 }

@@ -78,7 +78,20 @@ async function watchNode(
     { name: flags.name, node, count: flags.maxActingNodes, pauseMs: flags.actingPause },
     log,
   );
-  const relief = flags.relieve ? { targets } : undefined;
+  // The kubelet's own Events give the name as the UID, and kubectl describe looks for that.
+  const about = { apiVersion: 'v1', kind: 'Node', name: node, uid: node };
+  const mending = {
+    node,
+    origin,
+    turns,
+    maxActingNodes: flags.maxActingNodes,
+    intervalMs,
+    relief: flags.relieve ? { targets } : undefined,
+    warn(reason: string, message: string): Promise<void> {
+      log.warn({ reason }, message);
+      return events.record({ about, type: 'Warning', reason, message });
+    },
+  };
   try {
     patrol = new Patrol(
       {
@@ -86,15 +99,14 @@ async function watchNode(
         intervalMs,
         flags: ['--node', node, ...daemon.carriedFlags],
         observe: observerOf(choices, origin, { ...session, api: () => view.api, watch: { absent: new Map() } }),
-        mend: mode === 'reclaim' ? mendingOf(daemon, session, { origin, turns, intervalMs, relief }) : undefined,
+        mend: mode === 'reclaim' ? mendingOf(daemon, session, mending) : undefined,
         async publish(report, history) {
           store.keep(history);
           const own = view.node();
           if (!own) throw new Error(`Node ${node} has not been seen`);
           await publishNode(client, own, reports, contentOf('NodeReport', report, { mode, intervalMs }), signal);
         },
-        // The kubelet's own Events give the name as the UID, and kubectl describe looks for that.
-        about: () => ({ apiVersion: 'v1', kind: 'Node', name: node, uid: node }),
+        about: () => about,
         announce: (notice) => (signal.aborted ? Promise.resolve() : events.record(notice)),
         rest: () => host.betweenReadings(),
         metrics,

@@ -9,6 +9,8 @@ interface LeaseOptions {
   /** No two live processes may share it. */
   holder: string;
   durationMs: number;
+  /** How much longer than that others must wait for a holder that has fallen silent. */
+  lingerMs?: number;
 }
 
 interface LeaseSpec {
@@ -47,7 +49,7 @@ export class Lease {
 
   /** Takes or renews it. False when another holds it or wrote first. Throws when the API server does not say. */
   async tryAcquire(signal: AbortSignal): Promise<boolean> {
-    const { namespace, name, holder, durationMs } = this.#options;
+    const { namespace, name, holder, durationMs, lingerMs = 0 } = this.#options;
     const found = await this.#api.get<ApiLease>(this.#path, { signal });
     if (this.#isAnothers(found)) {
       this.#heldUntil = -Infinity;
@@ -58,7 +60,7 @@ export class Lease {
     const now = new Date().toISOString().replace('Z', '000Z');
     const before = found?.spec ?? {};
     const taking = { holderIdentity: holder, acquireTime: now, leaseTransitions: (before.leaseTransitions ?? -1) + 1 };
-    const renewal = { renewTime: now, leaseDurationSeconds: Math.ceil(durationMs / 1000) };
+    const renewal = { renewTime: now, leaseDurationSeconds: Math.ceil((durationMs + lingerMs) / 1000) };
     const spec = { ...before, ...(before.holderIdentity !== holder && taking), ...renewal };
     try {
       const list = resourcePath(API_VERSION, 'leases', namespace);

@@ -34,7 +34,7 @@ export function digestOf({ report, staleAfterMs }: Accepted, node: string | unde
   const { coverage, sources, notes } = report;
   const rules = coverage.rules.filter(({ id }) => wishes.hasRule(id));
   const selected = report.findings
-    .map((finding) => ({ ...finding, node: node ?? finding.node, staleSince: undefined }))
+    .map((finding) => ({ ...finding, node: node ?? finding.node }))
     .filter((finding) => wishes.hasRule(finding.rule) && wishes.isSelected(finding));
   const shown = selected.filter((finding) => !wishes.isExcluded(finding));
   const amongShown = (ids?: string[]): string[] | undefined => {

@@ -45,7 +45,10 @@ export function withNodeReports(own: Report, { reports, heartbeats, expected, is
     } else if (since === undefined) current.push([node, digest]);
     else {
       unreported.push({ node, status: 'stale', since });
-      stale.push([node, { ...digest, findings: digest.findings.map((each) => ({ ...each, staleSince: since })) }]);
+      stale.push([
+        node,
+        { ...digest, findings: digest.findings.map((each) => ({ ...each, staleSince: each.staleSince ?? since })) },
+      ]);
     }
   }
 

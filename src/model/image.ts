@@ -9,6 +9,8 @@ export interface Image {
   inodes?: number;
   /** Why it must stay. */
   neededBy?: string;
+  /** An agent first saw it less than the minimum age ago. */
+  isNew?: boolean;
 }
 
 export interface ImageParts {

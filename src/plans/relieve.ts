@@ -17,7 +17,7 @@ export const RELIEVING_RULES: Record<string, Signal[]> = {
 };
 
 /** One step a round, so that each is measured before the next is chosen. Every target's clean-ups come before any eviction. */
-export function relievePlan(targetsIn: (snapshot: Snapshot) => Target[], settings: Settings): Plan {
+export function relievePlan(targetsIn: (snapshot: Snapshot) => Target[], settings: Settings, mayEvict = true): Plan {
   return (assessment, outcomes) => {
     const starved = targetsIn(assessment.snapshot).flatMap(
       (target) => starvedFor(target, assessment, outcomes, settings) ?? [],
@@ -29,8 +29,11 @@ export function relievePlan(targetsIn: (snapshot: Snapshot) => Target[], setting
       const finding = assessment.findings.find((candidate) => isOpen(candidate.id) && canHelp(candidate, each));
       if (finding) return remedyRound(finding, each.reading.signal);
     }
+    // An image that is spared for being new can go in a while, and may be enough.
     const evictable = (each: Starved): Candidate[] =>
-      whyNoEviction(assessment, outcomes) === undefined ? evictions(each, isOpen) : [];
+      mayEvict && whyNoEviction(assessment, outcomes) === undefined && unusedImages(each, 'new').length === 0
+        ? evictions(each, isOpen)
+        : [];
     for (const stage of [deadContainers, (each: Starved) => worthwhileImages(each, isOpen, evictable), evictable]) {
       for (const each of starved) {
         const next = stage(each).find(({ step }) => isOpen(step.identity));
@@ -63,7 +66,10 @@ export function whyNoEviction({ snapshot, rules }: Assessment, outcomes: readonl
   const unread = snapshot.sources.find(
     ({ name, status }) => status === 'failed' && (name === 'images' || blind.includes(name)),
   );
-  if (unread) return `${unread.name} could not be read, so a clean-up might have been enough`;
+  return unread ? `${unread.name} could not be read, so a clean-up might have been enough` : whyNotAfter(outcomes);
+}
+
+export function whyNotAfter(outcomes: readonly Outcome[]): string | undefined {
   const failed = outcomes.find(({ outcome }) => outcome === 'failed');
   if (failed) return `${failed.action} ${failed.target} failed, and might have been enough`;
   const unclear = outcomes.find(

@@ -111,9 +111,10 @@ function mismatch(node: string, { protocol, version }: { protocol: number; versi
   );
 }
 
-function lostRun({ flags: { nodeName, yes } }: Order, cause: string): Error {
+function lostRun({ command, flags: { nodeName, yes } }: Order, cause: string): Error {
   const aftermath = yes
     ? `Steps may have been taken: the journal is in /var/lib/bilge on ${nodeName}, or in /run/bilge if that disk is full. Running the command again finishes the job.`
     : 'Nothing was changed.';
-  return new InputError(`lost the run on ${nodeName}: ${cause}\nIt stops by itself there. ${aftermath}`);
+  const cordon = yes && command === 'relieve' ? ' If it was evicting, the node may have been left cordoned.' : '';
+  return new InputError(`lost the run on ${nodeName}: ${cause}\nIt stops by itself there. ${aftermath}${cordon}`);
 }

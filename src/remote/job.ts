@@ -29,6 +29,8 @@ export function jobFor(name: string, visit: Visit, isCritical: boolean): object 
       // Memory, since the node's disk may be full.
       { name: HOLD_VARIABLE, value: '/dev/shm/bilge-hold' },
     ],
+    // Left unset, a LimitRange would fill them in, and the kubelet would evict a pod to meet them.
+    resources: { requests: { cpu: '0', memory: '0', 'ephemeral-storage': '0' } },
     securityContext: { privileged: true, runAsUser: 0 },
     terminationMessagePolicy: 'FallbackToLogsOnError',
     volumeMounts: [{ name: 'state', mountPath: STATE_FOLDER }],

@@ -8,7 +8,7 @@ import { findAgent, findImage, type Image, type Search } from './installation.ts
 import { ON_NODE_COMMAND, type Order } from './protocol.ts';
 import { hasRoom } from './room.ts';
 import { inShortLivedPod } from './write-job.ts';
-import { mayEvict, relayFor } from './write-relayed.ts';
+import { relayFor } from './write-relayed.ts';
 
 export interface Way {
   api: KubeApi;
@@ -77,7 +77,9 @@ async function enter(order: Order, node: ApiNode | undefined, way: Way, terminal
     image === undefined
       ? await installedImage(name, search)
       : { image, namespace: namespace ?? agent?.namespace ?? api.namespace };
-  const isCritical = mayEvict(order) || (await hasRoom(api, name, node?.status?.allocatable?.pods, terminal.stop));
+  // Only by name: the kubelet's choice heeds no disruption budget and no keep annotation.
+  const mayPushOut = order.flags.yes === true && order.flags.allow?.includes('evict-pod') === true;
+  const isCritical = mayPushOut || (await hasRoom(api, name, node?.status?.allocatable?.pods, terminal.stop));
   return inShortLivedPod(api, { ...source, node: name, runMs }, terminal, runIn, isCritical);
 }
 

@@ -19,7 +19,7 @@ const evictionSchema = strictObject({
   }),
 });
 
-export function mayEvict({ flags: { yes = false, allow = [] } }: Pick<Order, 'flags'>): boolean {
+function mayEvict({ flags: { yes = false, allow = [] } }: Pick<Order, 'flags'>): boolean {
   return yes && (allow.includes('evict-pod') || allow.includes('disruptive'));
 }
 

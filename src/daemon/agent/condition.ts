@@ -19,7 +19,8 @@ export function verdictOf({ findings, coverage }: Report): Verdict {
     const reason = findings.some(({ severity }) => severity === 'critical') ? 'CriticalLeaks' : 'Leaks';
     return { status: 'True', reason, message: `bilge found ${listed([...leaking].sort(), Infinity)}` };
   }
-  const blind = coverage.rules.filter(({ status }) => status === 'blind');
+  const hasRun = coverage.rules.some(({ status }) => status === 'ran');
+  const blind = coverage.rules.filter(({ status }) => status === 'blind' || !hasRun);
   if (blind.length > 0)
     return { status: 'Unknown', reason: 'RulesBlind', message: `${counted(blind.length, 'rule')} could not run` };
   return { status: 'False', reason: 'NoLeaks', message: 'bilge found no leak' };

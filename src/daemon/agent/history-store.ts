@@ -4,9 +4,11 @@ import { formatHistory, parseHistory } from '../../config/history-file.ts';
 import type { History } from '../../forecast/history.ts';
 import { codeOf, messageOf } from '../../model/errors.ts';
 import { writePrivateFile } from '../../platform/atomic-file.ts';
+import { untilAborted } from '../../platform/kube/abort.ts';
 import type { Log } from '../log.ts';
 
 const SAVE_GAP_MS = 5 * 60_000;
+const DEADLINE_MS = 10_000;
 
 /** An agent's history, on its node's disk. That disk may be full or stuck, so no reading waits for it. */
 export class HistoryStore {
@@ -25,7 +27,7 @@ export class HistoryStore {
 
   async load(): Promise<History | undefined> {
     try {
-      return parseHistory(await readFile(this.#path, 'utf8'));
+      return parseHistory(await inTime(readFile(this.#path, 'utf8')));
     } catch (error) {
       if (codeOf(error) !== 'ENOENT')
         this.#log.warn({ path: this.#path, error: messageOf(error) }, 'the history cannot be read');
@@ -35,11 +37,15 @@ export class HistoryStore {
 
   keep(history: History): void {
     this.#unsaved = history;
-    if (!this.#saving && performance.now() - this.#savedAt >= SAVE_GAP_MS) void this.flush();
+    if (!this.#saving && performance.now() - this.#savedAt >= SAVE_GAP_MS) void this.#save();
   }
 
   /** Never rejects. */
   async flush(): Promise<void> {
+    await inTime(this.#save()).catch(() => undefined);
+  }
+
+  async #save(): Promise<void> {
     await this.#saving;
     const history = this.#unsaved;
     if (!history) return;
@@ -53,4 +59,8 @@ export class HistoryStore {
       .finally(() => (this.#saving = undefined));
     await this.#saving;
   }
+}
+
+function inTime<Result>(work: Promise<Result>): Promise<Result> {
+  return untilAborted(work, AbortSignal.timeout(DEADLINE_MS));
 }

@@ -9,12 +9,8 @@ export class ImageAges {
     this.#firstSeen = new Map(images.map(({ id }) => [id, this.#firstSeen.get(id) ?? now]));
   }
 
-  sparingNew(images: Image[], now: number, minAgeMs: number): Image[] {
+  markingNew(images: Image[], now: number, minAgeMs: number): Image[] {
     this.see(images, now);
-    return images.map((image) =>
-      now - (this.#firstSeen.get(image.id) ?? now) < minAgeMs
-        ? { ...image, neededBy: image.neededBy ?? 'it was first seen less than --min-age ago' }
-        : image,
-    );
+    return images.map((image) => ({ ...image, isNew: now - (this.#firstSeen.get(image.id) ?? now) < minAgeMs }));
   }
 }

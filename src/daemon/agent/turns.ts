@@ -15,6 +15,7 @@ interface TurnOptions {
 }
 
 const DURATION_MS = 60_000;
+const GRACE_MS = 3000;
 /** When thousands of nodes want a turn, this bounds what their asking costs. */
 const MOST_ASKED = 3;
 
@@ -36,6 +37,7 @@ export class Turns {
           name: `${name}-acting-${String(index)}`,
           holder,
           durationMs: DURATION_MS,
+          lingerMs: pauseMs,
         }),
     );
     this.#next = Math.floor(Math.random() * count);
@@ -44,23 +46,26 @@ export class Turns {
   }
 
   /**
-   * Runs `work` if a turn is free; its signal aborts when the turn is lost. After a change the turn is kept through
-   * the pause, so that a wrong rule crosses the fleet slowly enough to be stopped.
+   * Runs `work` if a turn is free. Its `stop` aborts when the turn is lost too, and `lost` a moment later. After a change the
+   * turn is kept through the pause, even if this agent dies, so that a wrong rule crosses the fleet slowly enough to be stopped.
    */
   async take<Result>(
     stop: AbortSignal,
-    work: (stop: AbortSignal) => Promise<Result>,
+    work: (stop: AbortSignal, lost: AbortSignal) => Promise<Result>,
     hasChanged: (result: Result) => boolean,
   ): Promise<Result | undefined> {
     const lease = this.#kept ? undefined : await this.#acquire(stop);
     if (!lease) return undefined;
-    const [turn, renewing] = [new AbortController(), new AbortController()];
+    const [turn, lost, renewing] = [new AbortController(), new AbortController(), new AbortController()];
     setMaxListeners(0, turn.signal);
     const unfollow = follow(stop, turn);
-    const held = lease.hold(renewing.signal, (reason) => turn.abort(new Error(reason)));
+    const held = lease.hold(renewing.signal, (reason) => {
+      turn.abort(new Error(reason));
+      setTimeout(() => lost.abort(turn.signal.reason), GRACE_MS).unref();
+    });
     let mustPause = true;
     try {
-      const result = await work(turn.signal);
+      const result = await work(turn.signal, lost.signal);
       mustPause = hasChanged(result);
       return result;
     } finally {
@@ -68,13 +73,13 @@ export class Turns {
         unfollow();
         renewing.abort();
         await held;
-        await lease.release();
+        if (!mustPause || !turn.signal.aborted) await lease.release();
         this.#kept = undefined;
       });
     }
   }
 
-  /** Once `stop` has aborted, resolves when the turn has been given back. */
+  /** Once `stop` has aborted, resolves when the turn has been given back, or left to expire. */
   async close(): Promise<void> {
     await this.#kept;
   }

@@ -75,13 +75,13 @@ export function deadContainers(starved: Starved): Candidate[] {
 }
 
 /** Those that can be pulled again come first; within each kind, those that help most. */
-export function unusedImages(starved: Starved): Candidate[] {
+export function unusedImages(starved: Starved, age: 'old' | 'new' = 'old'): Candidate[] {
   const { parts, reading, isExcluded } = starved;
   if (!sharesFilesystem(starved, 'imagefs.available')) return [];
   const helpOf = (image: Image): number | undefined =>
     resourceOf(reading.signal) === 'inodes' ? image.inodes : image.diskBytes;
   return (parts.images ?? [])
-    .filter((image) => image.neededBy === undefined && helpOf(image) !== 0)
+    .filter((image) => image.neededBy === undefined && helpOf(image) !== 0 && (image.isNew ? 'new' : 'old') === age)
     .filter(({ id, names }) => ![id, ...names].some((name) => isExcluded({ kind: 'Image', name })))
     .sort(
       (a, b) =>

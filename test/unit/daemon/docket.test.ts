@@ -53,12 +53,12 @@ test('an image is spared until it has been known for the minimum age, and again 
   const ages = new ImageAges();
   const spared = (minute, ...ids) =>
     ages
-      .sparingNew(
+      .markingNew(
         ids.map((id) => ({ id })),
         minute * MINUTE,
         10 * MINUTE,
       )
-      .flatMap(({ id, neededBy }) => (neededBy ? id : []));
+      .flatMap(({ id, isNew }) => (isNew ? id : []));
   expect(spared(0, 'old')).toEqual(['old']);
   expect(spared(10, 'old', 'new')).toEqual(['new']);
   expect(spared(20, 'new')).toEqual([]);

@@ -78,6 +78,7 @@ describe('the Node condition', () => {
     [{ findings: [finding('1')] }, 'True', 'Leaks'],
     [{ findings: [finding('1', { severity: 'critical' })] }, 'True', 'CriticalLeaks'],
     [{ status: 'blind' }, 'Unknown', 'RulesBlind'],
+    [{ status: 'idle' }, 'Unknown', 'RulesBlind'],
   ])('of case %# follows from the findings', (options, status, reason) => {
     expect(verdictOf(reportOf(options))).toMatchObject({ status, reason });
   });

@@ -17,12 +17,13 @@ function rehearse({
   holders = [],
   earlier = [],
   sources = [],
+  mayEvict = true,
   ...more
 }) {
   const pods = holders.map(([name, , fields]) => nodePod('Running', { name, uid: name, ...fields }));
   const usage = { pods: holders.map(([podUid, amount]) => ({ podUid, amount, resource, filesystem: '8:1' })) };
   const snapshot = { takenAt: NOW, sources, parts: nodeParts({ signals: ONE_DISK, pods, usage, ...more }) };
-  const plan = relievePlan(() => [{ signal, amount: { quantity: 1100 } }], DEFAULT_SETTINGS);
+  const plan = relievePlan(() => [{ signal, amount: { quantity: 1100 } }], DEFAULT_SETTINGS, mayEvict);
   const outcomes = [...earlier];
   for (let round; (round = plan({ snapshot, findings: [], rules: [] }, outcomes));)
     outcomes.push({ ...round.steps[0], outcome: 'planned' });
@@ -48,6 +49,16 @@ it('takes dead containers, then images that can be pulled again, then the rest, 
 it('ranks images by the starved resource, and stops at the target', () => {
   const images = [image('bytes', { diskBytes: 2000 }), image('files', { inodes: 2000 })];
   expect([rehearse({ images }), rehearse({ images, signal: 'nodefs.available' })]).toEqual([['files'], ['bytes']]);
+});
+
+it('neither removes a new image nor evicts in its stead', () => {
+  const holders = [['hog', 5000]];
+  expect(rehearse({ holders, images: [image('new', { isNew: true, inodes: 2000 })] })).toEqual([]);
+  expect(rehearse({ holders, images: [image('new', { isNew: true, neededBy: 'a pod' })] })).toEqual(['hog']);
+});
+
+it('only cleans up while evictions are held', () => {
+  expect(rehearse({ holders: [['hog', 5000]], images: [image('old')], mayEvict: false })).toEqual(['old']);
 });
 
 it('removes no image that is needed, gives nothing back, or is on another disk', () => {

@@ -15,7 +15,8 @@ import { folderWith, json, kubeconfig, status } from '../platform/stand-in.ts';
 
 export function orderOf(command: Order['command'], flags = {}): Order {
   const cluster = { context: 'test', server: 'https://127.0.0.1', namespace: 'default' };
-  const common = { type: 'order', protocol: PROTOCOL, cluster, settings: DEFAULT_SETTINGS, carriedFlags: [] } as const;
+  const settings = { ...DEFAULT_SETTINGS, actionsPerSecond: 20 };
+  const common = { type: 'order', protocol: PROTOCOL, cluster, settings, carriedFlags: [] } as const;
   return { ...common, command, flags: { nodeName: 'n1', ...flags } };
 }
 

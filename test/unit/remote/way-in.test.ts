@@ -108,6 +108,7 @@ describe('a short-lived pod', () => {
   it.each([
     ['a full node', { pods: Array(6).fill({}) }, {}, undefined],
     ['a full node, for --yes alone', { pods: Array(6).fill({}) }, { yes: true }, undefined],
+    ['a full node, for a blanket leave', { pods: Array(6).fill({}) }, { yes: true, allow: ['disruptive'] }, undefined],
     ['a node whose pods may not be listed', { pods: 403 }, {}, undefined],
     ['a node of finished pods', { pods: Array(20).fill({ status: { phase: 'Failed' } }) }, {}, 'system-node-critical'],
     [

@@ -1,0 +1,59 @@
+import type { Outcome } from '../../model/outcome.ts';
+import { amountOf, resourceOf, type Reading, type Target } from '../../model/pressure.ts';
+import type { Snapshot } from '../../model/snapshot.ts';
+import { whyNotAfter } from '../../plans/relieve.ts';
+import type { Assessment } from '../../rules/assess.ts';
+import { Pause } from '../pause.ts';
+
+const LONGEST_PAUSE_MS = 10 * 60_000;
+
+/** What an agent remembers of its node's pressure from one reading to the next. Times are by the monotonic clock. */
+export class Pressure {
+  /** Why no more pods are evicted until the pressure has gone. */
+  whyNoEviction?: string;
+  readonly #targets?: Target[];
+  readonly #pause: Pause;
+  #latest = new Set<string>();
+  #lasting = new Set<string>();
+
+  /** With no targets, it goes by node-pressure's findings. */
+  constructor(targets: Target[] | undefined, intervalMs: number) {
+    this.#targets = targets;
+    this.#pause = new Pause(intervalMs, LONGEST_PAUSE_MS);
+  }
+
+  /** Takes each routine reading, once. True when it is time to relieve. */
+  see({ findings, snapshot: { parts }, rules }: Assessment, now: number): boolean {
+    const isShort = (reading: Reading): boolean =>
+      this.#targets
+        ? this.#targets.some(
+            ({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading),
+          )
+        : findings.some(({ rule, subject }) => rule === 'node-pressure' && subject.name === reading.signal);
+    const short = (parts.signals ?? []).filter(isShort).map(keyOf);
+    this.#lasting = new Set(short.filter((key) => this.#latest.has(key)));
+    this.#latest = new Set(short);
+    if (short.length === 0 && rules.some(({ id, status }) => id === 'node-pressure' && status === 'ran')) {
+      this.#pause.reset();
+      this.whyNoEviction = undefined;
+    }
+    return this.#lasting.size > 0 && this.#pause.isOver(now);
+  }
+
+  /** The targets whose resource was short in both of the last two readings. */
+  lasting(targets: Target[], { parts: { signals = [] } }: Pick<Snapshot, 'parts'>): Target[] {
+    return targets.filter(({ signal }) =>
+      signals.some((each) => each.signal === signal && this.#lasting.has(keyOf(each))),
+    );
+  }
+
+  tried(outcomes: readonly Outcome[], now: number): void {
+    this.#pause.begin(now);
+    this.whyNoEviction ??= whyNotAfter(outcomes);
+  }
+}
+
+/** Signals that measure one filesystem are one resource. */
+function keyOf({ signal, filesystem = '' }: Reading): string {
+  return `${resourceOf(signal)} ${filesystem}`;
+}
