@@ -34,7 +34,12 @@ export async function prepareDaemon(scope: Scope, flags: DaemonFlags): Promise<D
   if (stray !== undefined)
     throw new InputError(`--reclaim ${stray}: no such rule runs here; choose all, or from ${ids.join(', ')}`);
 
-  const client = await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env });
+  const client = await connect({
+    kubeconfig: flags.kubeconfig,
+    context: flags.context,
+    env: process.env,
+    timing: { holdMs: 0 },
+  });
   if (!client) throw noCredentials();
   const mandate = mandateOf({ ...flags, yes: true }, chosen.settings);
   const docket = new Docket(

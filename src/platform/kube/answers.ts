@@ -31,6 +31,9 @@ export interface Rejection {
 /** The API server's word that one named object does not exist. */
 export class NotFound extends ApiError {}
 
+/** A 5xx from something in front of the API server. */
+class GatewayError extends Error {}
+
 export async function readObject(response: Response, where: string): Promise<unknown> {
   const text = await readText(response, MOST_OBJECT_BYTES);
   const body = parseJson(text);
@@ -74,7 +77,8 @@ export async function readRejection(response: Response, where: string, credentia
   if (!body) {
     const message = [answered, /^\s*</.test(text) ? '' : quote(text)].filter(Boolean).join(': ');
     // Callers take an ApiError's 404 or 409 as a fact about an object, so a proxy's must not be one.
-    return { ...rejection, error: status === 429 ? new ApiError(message, status) : new Error(message) };
+    if (status === 429) return { ...rejection, error: new ApiError(message, status) };
+    return { ...rejection, error: new (status >= 500 ? GatewayError : Error)(message) };
   }
 
   const said = quote(body.message ?? '');
@@ -82,6 +86,14 @@ export async function readRejection(response: Response, where: string, credentia
   const causes = body.details?.causes?.flatMap(({ reason }) => reason ?? []);
   const isUnserved = !body.details?.name && said.startsWith('the server could not find the requested resource');
   return { ...rejection, error: new (status === 404 && !isUnserved ? NotFound : ApiError)(message, status, causes) };
+}
+
+/** A write's error. etcd can commit a change after the API server, or a gateway, has given up waiting for it. */
+export function withDoubt(error: unknown): unknown {
+  const doubt = ({ message }: Error): string => `${message}; the change may or may not have been made`;
+  if (error instanceof ApiError && error.status >= 500) return new ApiError(doubt(error), error.status, error.causes);
+  const isUnanswered = error instanceof GatewayError || (error instanceof ConnectionFailure && error.sent);
+  return isUnanswered ? new Error(doubt(error)) : error;
 }
 
 async function readText({ body }: Response, mostBytes: number): Promise<string> {

@@ -4,6 +4,10 @@ export interface Timing {
   connectMs: number;
   /** For the next byte of an answer. */
   silenceMs: number;
+  /** Before asking whether a silent server is there at all, and for the answer to that. */
+  doubtMs: number;
+  /** Before sending again a kind of request that has kept failing. A daemon, which paces itself, sets 0. */
+  holdMs: number;
   /** For a credential plugin, when nobody is at the terminal to log in. */
   credentialMs: number;
   /** Before the first retry. It doubles with each one. */
@@ -14,6 +18,8 @@ export const DEFAULT_TIMING: Timing = {
   connectMs: 10_000,
   // Just over the API server's own limit for a request, so that a slow server gets to say so itself.
   silenceMs: 65_000,
+  doubtMs: 10_000,
+  holdMs: 60_000,
   credentialMs: 30_000,
   backoffMs: 200,
 };

@@ -162,7 +162,7 @@ describe('a server that does not answer', () => {
     await expect(all(await clientOf((await standIn(stall)).url, { silenceMs: 100 }))).rejects.toThrow('timed out');
   });
 
-  test.each(Object.entries({ ...stalls, 'between tries': plain(429, '', { 'retry-after': '60' }) }))(
+  test.each(Object.entries({ ...stalls, 'between tries': plain(429, '', { 'retry-after': '30' }) }))(
     'is given up at once on a signal %s',
     async (_name, stall) => {
       const { url, requests } = await standIn(stall);

@@ -15,6 +15,9 @@ export class ConnectionFailure extends Error {
   }
 }
 
+/** A time limit ran out. */
+export class Silence extends ConnectionFailure {}
+
 const TRANSIENT = new Set(['ECONNREFUSED', 'ECONNRESET', 'ECONNABORTED', 'EPIPE', 'Z_BUF_ERROR']);
 
 export function unreachable(where: string, error: unknown): ConnectionFailure {
@@ -29,9 +32,9 @@ export function broken(where: string, error: unknown): ConnectionFailure {
   return new ConnectionFailure(`lost the connection to ${where}: ${causeOf(error)}`, { sent: true, transient });
 }
 
-export function silent(where: string, waitedMs: number, sent: boolean): ConnectionFailure {
+export function silent(where: string, waitedMs: number, sent: boolean, transient = false): Silence {
   const message = `${sent ? 'timed out waiting for' : 'cannot connect to'} ${where}`;
-  return new ConnectionFailure(`${message}: no answer in ${String(waitedMs / 1000)}s`, { sent, transient: false });
+  return new Silence(`${message}: no answer in ${String(waitedMs / 1000)}s`, { sent, transient });
 }
 
 function adviceFor(code: string): string {

@@ -24,6 +24,14 @@ export interface Response {
   body: AsyncIterable<Buffer>;
 }
 
+/** Follows one exchange, in place of the usual limit on silence. */
+export interface Listener {
+  silenceMs: number;
+  onHeard(): void;
+  /** Gives the error that ends the exchange. */
+  onSilence(): Error;
+}
+
 const USER_AGENT = `bilge/${manifest.version} (${process.platform}/${process.arch})`;
 
 /** Without any user name or password that the URL holds. */
@@ -50,14 +58,15 @@ export class Transport {
     { method, path, headers, body }: Request,
     credential: Credential,
     signal: AbortSignal,
+    listener?: Listener,
   ): Promise<Response> {
     signal.throwIfAborted();
-    const { silenceMs } = this.#timing;
+    const { silenceMs } = listener ?? this.#timing;
     const framing = { 'accept-encoding': 'gzip', ...(body && { 'content-length': body.length }) };
     const outgoing = request({ ...this.optionsFor(path, { ...framing, ...headers }, credential), signal, method });
 
     let waiting: ClientRequest | IncomingMessage = outgoing;
-    outgoing.setTimeout(silenceMs, () => waiting.destroy(silent(this.where, silenceMs, true)));
+    outgoing.setTimeout(silenceMs, () => waiting.destroy(listener?.onSilence() ?? silent(this.where, silenceMs, true)));
     const answered = new Promise<IncomingMessage>((resolve, reject) => {
       outgoing.on('response', resolve).on('error', (error) => {
         reject(broken(this.where, error));
@@ -67,7 +76,8 @@ export class Transport {
     // A request that is still waiting for its socket does not notice the signal.
     const incoming = await untilAborted(answered, signal);
     waiting = incoming;
-    return this.responseOf(incoming);
+    listener?.onHeard();
+    return this.responseOf(incoming, listener);
   }
 
   /** For `node:http` whatever the server's scheme: the agent brings the proxy and TLS. */
@@ -89,8 +99,8 @@ export class Transport {
     };
   }
 
-  responseOf(incoming: IncomingMessage): Response {
-    return { status: incoming.statusCode ?? 0, headers: incoming.headers, body: this.#bodyOf(incoming) };
+  responseOf(incoming: IncomingMessage, listener?: Listener): Response {
+    return { status: incoming.statusCode ?? 0, headers: incoming.headers, body: this.#bodyOf(incoming, listener) };
   }
 
   close(): void {
@@ -106,10 +116,16 @@ export class Transport {
     return created;
   }
 
-  async *#bodyOf(incoming: IncomingMessage): AsyncGenerator<Buffer> {
+  async *#bodyOf(incoming: IncomingMessage, listener?: Listener): AsyncGenerator<Buffer> {
     const isCompressed = incoming.headers['content-encoding'] === 'gzip';
     try {
-      yield* isCompressed ? pipeline(incoming, createGunzip({ chunkSize: 64 * 1024 }), () => undefined) : incoming;
+      const chunks = isCompressed
+        ? pipeline(incoming, createGunzip({ chunkSize: 64 * 1024 }), () => undefined)
+        : incoming;
+      for await (const chunk of chunks) {
+        listener?.onHeard();
+        yield chunk as Buffer;
+      }
     } catch (error) {
       throw broken(this.where, error);
     }
