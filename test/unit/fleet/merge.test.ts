@@ -126,3 +126,9 @@ test('a large fleet is told briefly, by what runs out first', async () => {
   expect(page).not.toMatch(/<script|href=/);
   expect(page.length).toBeLessThan(1_000_000);
 });
+
+test('a finding that its agent could not confirm stays marked, in a report that is current', () => {
+  const staleSince = ago(600);
+  const report = merged([nodeReport('a', { findings: [findingOn('a', { staleSince })] })]);
+  expect(report.findings).toMatchObject([{ staleSince }]);
+});
