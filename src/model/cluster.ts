@@ -19,7 +19,10 @@ export interface ClusterNode {
 export interface NodeLoad {
   node: string;
   pods: number;
-  /** Those that would keep an autoscaler from removing the node: all but DaemonSets' pods and static pods. */
+  /**
+   * Those that would keep an autoscaler from removing the node: all but DaemonSets' pods and static pods. It may be too
+   * low, but never so low that CronJobs' pods would seem to be the only ones.
+   */
   workloads: number;
 }
 
@@ -36,7 +39,7 @@ export interface Backlog {
 export interface PodCensus {
   /** The pods of CronJobs' unfinished Jobs. */
   ofJobs: Pod[];
-  /** Pods with a memory volume and a container whose last end was an OOM kill. */
+  /** Pods with a memory volume and a container whose last end was an OOM kill. Those that run again may be left out. */
   oomKilled: Pod[];
   /** Pods that are past their deletion. Unset in a snapshot that did not look for them. */
   terminating?: TerminatingPod[];

@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import type { Report, ReportedFinding } from '../../src/model/report.ts';
 import { describeLab } from '../lab/harness.ts';
+import { expectSameBothWays } from './both-ways.ts';
 
 const IMAGE = 'localhost/busybox:1';
 const ABSENT = 'localhost:1/absent:1';
@@ -131,6 +132,8 @@ describeLab('cronjob-pileup', (lab) => {
     expect(findingIn('image').outlook).toMatch(/^pods in quota few run out in about 1d/);
     expect(scan.limits).toContainEqual(expect.objectContaining({ name: 'pod-slots', node: 'node-1', limit: 110 }));
   });
+
+  test('finds the same from tables as from every pod', () => expectSameBothWays(lab, 'cronjob-pileup'));
 
   test('with the view role in one namespace, finds the pile and claims nothing about nodes', async () => {
     await lab.sh(`kubectl -n gitops create rolebinding viewer --clusterrole view --serviceaccount gitops:default

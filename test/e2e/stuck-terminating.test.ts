@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import type { ReportedFinding } from '../../src/model/report.ts';
 import { describeLab } from '../lab/harness.ts';
+import { expectSameBothWays } from './both-ways.ts';
 
 const CONFIG = '/var/stuck.yaml';
 
@@ -46,4 +47,6 @@ describeLab('stuck-terminating', (lab) => {
     });
     expect(findings.map(({ remedy }) => remedy.risk)).toEqual(Array(5).fill('manual'));
   });
+
+  test('finds the same from tables as from every pod', () => expectSameBothWays(lab, 'stuck-terminating'));
 });

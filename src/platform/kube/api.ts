@@ -15,6 +15,11 @@ export interface ListOptions extends RequestOptions {
   metadataOnly?: boolean;
 }
 
+export interface TableOptions extends Omit<ListOptions, 'consistent' | 'metadataOnly'> {
+  /** By name, in the order that each row's cells are wanted. */
+  columns: readonly string[];
+}
+
 export type WriteMethod = 'DELETE' | 'POST' | 'PUT' | 'PATCH';
 
 export interface SendOptions extends RequestOptions {
@@ -55,6 +60,17 @@ export interface KubeApi {
     start: () => Tally,
     add: (tally: Tally, item: Item) => void,
   ): Promise<Tally>;
+
+  /**
+   * As `fold`, over the rows that `kubectl get -o wide` would print. Undefined unless the server's cache answers with a
+   * table that has those columns. A row names no namespace.
+   */
+  table?<Tally>(
+    path: string,
+    options: TableOptions,
+    start: () => Tally,
+    add: (tally: Tally, cells: string[]) => void,
+  ): Promise<Tally | undefined>;
 
   /** Streams a page of text, such as a kubelet's metrics, and keeps the lines that are wanted. */
   lines(path: string, isWanted: (line: string) => boolean, options?: RequestOptions): Promise<string[]>;

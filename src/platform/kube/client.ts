@@ -1,9 +1,10 @@
 import type { Access } from './access.ts';
 import { NotFound, readLines, readObject } from './answers.ts';
-import type { KubeApi, ListOptions, RequestOptions, SendOptions, WriteMethod } from './api.ts';
+import type { KubeApi, ListOptions, RequestOptions, SendOptions, TableOptions, WriteMethod } from './api.ts';
 import { serverUrl } from './http/transport.ts';
 import { acceptHeader, readList, type VersionedListOptions } from './listing.ts';
 import { Session } from './session.ts';
+import { readTable } from './table.ts';
 import type { Timing } from './timing.ts';
 import { readWatch, type Watcher, type WatchOptions } from './watching.ts';
 
@@ -52,13 +53,23 @@ export class Client implements KubeApi {
     add: (tally: Tally, item: Item) => void,
   ): Promise<Tally> {
     let tally!: Tally;
-    await readList(this.#session, path, options, () => {
+    const begin = (): ((item: unknown) => void) => {
       tally = start();
       return (item) => {
         add(tally, item as Item);
       };
-    });
+    };
+    await readList(this.#session, path, options, begin, this.timing);
     return tally;
+  }
+
+  table<Tally>(
+    path: string,
+    options: TableOptions,
+    start: () => Tally,
+    add: (tally: Tally, cells: string[]) => void,
+  ): Promise<Tally | undefined> {
+    return readTable(this.#session, path, options, start, add);
   }
 
   /** Streams a whole list, and resolves to the version from which a watch carries it on. */
@@ -67,7 +78,7 @@ export class Client implements KubeApi {
     options: VersionedListOptions,
     start: () => (item: unknown) => void,
   ): Promise<string> {
-    const version = await readList(this.#session, path, options, start);
+    const version = await readList(this.#session, path, options, start, this.timing);
     if (!version) throw new Error(`the list ${path} has no resourceVersion, so it cannot be watched`);
     return version;
   }

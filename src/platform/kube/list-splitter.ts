@@ -35,6 +35,17 @@ export class ListSplitter {
   #skip = 0;
   #inItems = false;
   #afterComma = false;
+  #head: string | undefined;
+  readonly #key: string;
+
+  constructor(key: 'items' | 'rows' = 'items') {
+    this.#key = key;
+  }
+
+  /** The fields that came before the items. Undefined until those begin. */
+  head(): unknown {
+    return this.#head && parseJson(`${this.#head}]}`);
+  }
 
   /** Returns the items that this chunk completes. */
   push(chunk: Buffer): unknown[] {
@@ -98,9 +109,9 @@ export class ListSplitter {
   end(): Envelope | undefined {
     const text = this.#envelope + this.#take(Buffer.alloc(0));
     if (text.trim() === '' || (this.#depth > 0 && /^\s*\{/.test(text))) return undefined;
-    const envelope = parseJson(text) as (Envelope & { items?: unknown }) | null | undefined;
-    const isEmptied = envelope?.items === null || (Array.isArray(envelope?.items) && envelope.items.length === 0);
-    if (!isEmptied) throw new MalformedList();
+    const envelope = parseJson(text) as (Envelope & Record<string, unknown>) | null | undefined;
+    const items = envelope?.[this.#key];
+    if (!envelope || !(items === null || (Array.isArray(items) && items.length === 0))) throw new MalformedList();
     return envelope;
   }
 
@@ -123,7 +134,10 @@ export class ListSplitter {
 
   #openArray(upToBracket: Buffer): void {
     this.#envelope += this.#take(upToBracket);
-    this.#inItems = /[{,]\s*"items"\s*:\s*\[$/.test(this.#envelope);
+    // A server that was asked for a table may send a list, which must not pile up as a table's envelope.
+    const key = /[{,]\s*"(items|rows)"\s*:\s*\[$/.exec(this.#envelope)?.[1];
+    this.#inItems = key === this.#key || key === 'items';
+    if (this.#inItems) this.#head ??= this.#envelope;
   }
 
   #takeItems(last: Buffer, beforeComma: boolean): unknown[] {

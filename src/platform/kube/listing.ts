@@ -4,9 +4,11 @@ import { ConnectionFailure } from './http/failures.ts';
 import type { Response } from './http/transport.ts';
 import { ListSplitter, MalformedList, type Envelope } from './list-splitter.ts';
 import type { Session } from './session.ts';
+import type { Timing } from './timing.ts';
 
 const PAGE_SIZE = 500;
 const MOST_RESTARTS = 3;
+const NEAR_THE_LIMIT = 0.75;
 
 export interface VersionedListOptions extends ListOptions {
   /** The oldest resourceVersion that the cache may answer with. */
@@ -24,13 +26,17 @@ export async function readList(
   path: string,
   options: VersionedListOptions,
   start: () => (item: unknown) => void,
+  { silenceMs }: Timing,
 ): Promise<string | undefined> {
-  for (let restarts = 0; ; restarts++) {
+  for (let restarts = 0, { consistent } = options; ; restarts++) {
+    const startedAt = performance.now();
     try {
-      return await readPages(session, path, options, start());
+      return await readPages(session, path, { ...options, consistent }, start());
     } catch (error) {
       const hasExpired = error instanceof ApiError && error.status === 410;
       if (restarts === MOST_RESTARTS || !(hasExpired || error instanceof Interrupted)) throw error;
+      // The server gives a request a minute, and its cache does not page: a list that takes longer never comes whole.
+      consistent ||= performance.now() - startedAt > silenceMs * NEAR_THE_LIMIT;
     }
   }
 }

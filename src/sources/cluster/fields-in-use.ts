@@ -5,11 +5,11 @@ import { isUnfinished } from '../../model/pod.ts';
 import type { SourceName } from '../../model/snapshot.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
+import { hasRestartedWithMemoryVolume } from './census.ts';
 import type { ApiCronJob } from './cronjobs.ts';
 import { formerJobOf } from './ended-pods.ts';
 import type { ApiJob } from './jobs.ts';
 import { all, pick, type Shape } from './pick.ts';
-import { hasRestartedWithMemoryVolume } from './pods.ts';
 import { templateDigest } from './template-digest.ts';
 import { shortMessage, type ApiPod } from './trim-pod.ts';
 

@@ -2,7 +2,7 @@ import type { Source } from '../source.ts';
 import { cronJobs } from './cronjobs.ts';
 import { deletions } from './deletions.ts';
 import { events } from './events.ts';
-import { jobs } from './jobs.ts';
+import { jobs } from './job-list.ts';
 import { namespaces } from './namespaces.ts';
 import { nodes } from './nodes.ts';
 import { objectCounts } from './object-counts.ts';

@@ -1,7 +1,5 @@
 import type { Job } from '../../model/batch.ts';
 import { timeOf, trimMetadata, type ApiMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
-import { resourcePath } from '../../platform/kube/paths.ts';
-import { defineSource } from '../source.ts';
 import { templateDigest, type ApiPodTemplate } from './template-digest.ts';
 
 export interface ApiJob extends ApiObject {
@@ -26,16 +24,6 @@ export interface ApiJob extends ApiObject {
     conditions?: { type: string; status: string; lastTransitionTime?: string }[];
   };
 }
-
-export const jobs = defineSource({
-  name: 'jobs',
-  read: ({ api, namespace, consistent, signal }) =>
-    api().list(resourcePath('batch/v1', 'jobs', namespace), { consistent, signal }, (job: ApiJob) =>
-      job.metadata.ownerReferences?.some((owner) => owner.controller && owner.kind === 'CronJob')
-        ? trimJob(job)
-        : undefined,
-    ),
-});
 
 export function trimJob({ metadata, spec, status = {} }: ApiJob): Job {
   const meta = trimMetadata(metadata);
