@@ -1,20 +1,27 @@
-// Fills the lab with a large cluster's objects: `test/lab/lab exec node bench/crowd.mjs [--pods N] [--pileup N] [--worn]`.
+// Fills the lab with a large cluster's objects: `test/lab/lab exec node bench/crowd.mjs FLAGS`.
 // It clones objects that the real controllers and kubelet made, and writes the clones straight into etcd.
-// The controllers, scheduler and kubelet are left stopped, so the picture stays still. A second run overwrites and adds.
+// The controllers, scheduler and kubelet are left stopped, so the picture stays still. A second run replaces the pods.
 //
-//   --pods N    N pods, 30 to a node. All are healthy but those of the CronJobs crowd-0/pileup-0 to pileup-2, each of
-//               which has N/300 runs that never started.
-//   --worn      Of those pods, one in 20 has restarted, and three on each node are DaemonSets'.
-//   --pileup N  The CronJob default/pileup, with N runs that never started, each a Job and its pod.
+//   --pods N      N pods, 30 to a node. All are healthy but those of the CronJobs crowd-0/pileup-0 to pileup-2, each of
+//                 which has N/300 runs that never started.
+//   --worn        Of those pods, one in 20 has restarted, and three on each node are DaemonSets'.
+//   --crashing N  One in N of them is in CrashLoopBackOff.
+//   --pileup N    The CronJob default/pileup, with N runs that never started, each a Job and its pod.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { Etcd } from './etcd.mjs';
+import { podCloner } from './protobuf.mjs';
 
 const MODELS = '/run/crowd-models.json';
 const { values } = parseArgs({
-  options: { pods: { type: 'string' }, pileup: { type: 'string' }, worn: { type: 'boolean' } },
+  options: {
+    pods: { type: 'string' },
+    pileup: { type: 'string' },
+    worn: { type: 'boolean' },
+    crashing: { type: 'string' },
+  },
 });
 const [podCount, pileup] = [Number(values.pods ?? 0), Number(values.pileup ?? 0)];
 if (!(podCount >= 300 || pileup > 0)) throw new Error('give --pods (300 or more), --pileup, or both');
@@ -53,6 +60,10 @@ function makeModels() {
     job: first('jobs'),
     stuckPod: first('pods -l app=model'),
   };
+  models.encodedPod =
+    run(`curl -sf --cacert /etc/lab/cert.pem -H "Authorization: Bearer $(cut -d, -f1 /etc/lab/tokens.csv)" \\
+    -H 'Accept: application/vnd.kubernetes.protobuf' \\
+    https://127.0.0.1/api/v1/namespaces/default/pods/${models.pod.metadata.name} | base64 -w0`);
   run('kubectl delete replicaset/web cronjob/model --cascade=foreground');
   writeFileSync(MODELS, JSON.stringify(models));
 }
@@ -62,6 +73,7 @@ const models = JSON.parse(readFileSync(MODELS, 'utf8'));
 run(`systemctl stop --no-block kubelet kube-scheduler kube-controller-manager kube-apiserver
   systemctl kill --signal KILL kube-apiserver || true
   systemctl stop kubelet kube-scheduler kube-controller-manager kube-apiserver`);
+const clonePod = podCloner(Buffer.from(models.encodedPod, 'base64'));
 const etcd = new Etcd('http://127.0.0.1:2379');
 
 async function put(folder, model, { owner, ...metadata }, { spec, status } = {}) {
@@ -102,21 +114,25 @@ async function plantPileup(namespace, name, runs) {
   }
 }
 
-function restarted({ status }) {
+const CRASHING = { ready: false, started: false, state: { waiting: { reason: 'CrashLoopBackOff' } } };
+
+function restarted({ status }, changes) {
   const terminated = { exitCode: 1, reason: 'Error', startedAt: status.startTime, finishedAt: status.startTime };
   return {
     containerStatuses: status.containerStatuses.map((each) => ({
       ...each,
       restartCount: 2,
       lastState: { terminated },
+      ...changes,
     })),
   };
 }
 
+for (const prefix of podCount > 0 ? ['pods/crowd-', 'replicasets/crowd-', 'pods/kube-system/daemon-'] : [])
+  await etcd.deletePrefix(`/registry/${prefix}`);
 for (let i = 0; i < nodeCount; i++) await put('minions', models.node, { name: `crowd-node-${i}` });
 for (let i = 0; i < namespaceCount; i++) await put('namespaces', models.namespace, { name: `crowd-${i}` });
 if (podCount > 0) for (let i = 0; i < 3; i++) await plantPileup('crowd-0', `pileup-${i}`, Math.floor(podCount / 300));
-await etcd.deletePrefix('/registry/pods/kube-system/daemon-');
 for (let i = 0; values.worn && i < 3; i++) {
   const owner = { apiVersion: 'apps/v1', kind: 'DaemonSet', name: `daemon-${i}`, uid: randomUUID() };
   const labels = { app: owner.name, 'controller-revision-hash': '5d8f7c9b6', 'pod-template-generation': '1' };
@@ -129,8 +145,15 @@ for (let i = 0; placed < podCount; i++) {
   const namespace = `crowd-${i % namespaceCount}`;
   const owner = await put('replicasets', models.replicaSet, { namespace, name: `web-${i}` });
   for (let n = 0; n < 10 && placed < podCount; n++) {
-    const status = values.worn && placed % 20 === 0 ? restarted(models.pod) : undefined;
-    await put('pods', models.pod, { namespace, name: `web-${i}-${n}`, owner }, { spec: nextNode(), status });
+    const isCrashing = placed % Number(values.crashing) === 0;
+    const status = isCrashing
+      ? restarted(models.pod, CRASHING)
+      : values.worn && placed % 20 === 0
+        ? restarted(models.pod)
+        : undefined;
+    const [metadata, spec] = [{ namespace, name: `web-${i}-${n}`, uid: randomUUID(), owner }, nextNode()];
+    if (status) await put('pods', models.pod, metadata, { spec, status });
+    else await etcd.put(`/registry/pods/${namespace}/${metadata.name}`, clonePod(metadata, spec));
   }
 }
 if (pileup > 0) await plantPileup('default', 'pileup', pileup);

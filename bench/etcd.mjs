@@ -1,17 +1,10 @@
 // Writes to the lab's etcd in batches, by gRPC, which spares etcd the decoding that its JSON gateway does.
 import { once } from 'node:events';
 import { connect } from 'node:http2';
+import { field } from './protobuf.mjs';
 
 const MOST_IN_A_BATCH = 100;
 const MOST_UNDER_WAY = 4;
-
-/** A protobuf field that holds bytes or a message. */
-function field(number, ...parts) {
-  const head = [(number << 3) | 2];
-  let length = parts.reduce((sum, part) => sum + part.length, 0);
-  for (; length > 127; length >>= 7) head.push((length & 127) | 128);
-  return Buffer.concat([Buffer.from([...head, length]), ...parts]);
-}
 
 export class Etcd {
   #batch = [];
@@ -22,7 +15,7 @@ export class Etcd {
   }
 
   async put(key, value) {
-    this.#batch.push(field(2, field(2, field(1, Buffer.from(key)), field(2, Buffer.from(value)))));
+    this.#batch.push(field(2, field(2, field(1, key), field(2, value))));
     if (this.#batch.length < MOST_IN_A_BATCH) return;
     this.#underWay.push(this.#call('Txn', this.#batch.splice(0)));
     if (this.#underWay.length === MOST_UNDER_WAY) await this.#underWay.shift();
@@ -30,7 +23,7 @@ export class Etcd {
 
   /** Does not wait for earlier puts. */
   deletePrefix(prefix) {
-    return this.#call('DeleteRange', [field(1, Buffer.from(prefix)), field(2, Buffer.from(`${prefix}\x7f`))]);
+    return this.#call('DeleteRange', [field(1, prefix), field(2, `${prefix}\x7f`)]);
   }
 
   async close() {
