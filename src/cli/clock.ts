@@ -1,8 +1,9 @@
 import { formatDuration } from '../model/duration.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 
+const MINUTE_MS = 60_000;
 /** More than a slow answer can account for. */
-const NOTABLE_SKEW_MS = 120_000;
+const NOTABLE_SKEW_MS = 2 * MINUTE_MS;
 
 export interface Clock {
   now: () => number;
@@ -19,8 +20,9 @@ export function clockOf(api?: Pick<KubeApi, 'serverTime'>): Clock {
     notes() {
       const lead = Date.now() - (api?.serverTime?.() ?? Date.now());
       if (Math.abs(lead) < NOTABLE_SKEW_MS) return [];
+      // In whole minutes, so that a daemon's report does not change with every reading.
       return [
-        `This machine's clock is ${formatDuration(Math.abs(lead))} ${lead > 0 ? 'ahead of' : 'behind'} the API server's. Ages go by the earlier one, so leaks that are younger than that may be missing.`,
+        `This machine's clock is ${formatDuration(Math.round(Math.abs(lead) / MINUTE_MS) * MINUTE_MS)} ${lead > 0 ? 'ahead of' : 'behind'} the API server's. Ages go by the earlier one, so leaks that are younger than that may be missing.`,
       ];
     },
   };

@@ -20,6 +20,8 @@ export interface Duties {
   /** Given every reading, once. Undefined when it did not act. */
   mend?: (assessment: Assessment) => Promise<Execution | undefined>;
   publish: (report: Report, history: History) => Promise<void>;
+  /** What every report must say, such as that the clock is wrong. */
+  caveats?: () => string[];
   about: About;
   announce: (notice: Notice) => Promise<void>;
   /** After each round, however it ended. */
@@ -91,9 +93,14 @@ export class Patrol {
   }
 
   async #publish({ assessment, outcomes, notes }: Execution, first: Assessment): Promise<void> {
-    const { command, flags, publish, about, announce, metrics, log } = this.#duties;
+    const { command, flags, caveats, publish, about, announce, metrics, log } = this.#duties;
     const before = this.#latest;
-    const built = buildReport(withForecasts(assessment, this.#history), { command, flags, outcomes });
+    const built = buildReport(withForecasts(assessment, this.#history), {
+      command,
+      flags,
+      outcomes,
+      notes: caveats?.(),
+    });
     const at = new Date().toISOString();
     const actions = built.actions.map((action) => ({ ...action, at, node: built.coverage.node }));
     const labels = new Map(assessment.findings.map((finding) => [finding.id, finding.labels]));
