@@ -1,27 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import { checks } from '../../lint/checks/index.ts';
 import { valueAt } from '../../lint/fields.ts';
+import { memoryVolumesOf } from '../../lint/memory-volume.ts';
 import { review } from '../../lint/review.ts';
 import { controllerKindOf, workloadOf, type Workload } from '../../lint/workload.ts';
 import { isAtLeast } from '../../model/finding.ts';
 import { isExcluded } from '../../rules/assess.ts';
-import { deadlineForJobsOf, hasOptedOut } from './defaults/defaults.ts';
-import type { AdmissionOptions, Policy } from './options.ts';
+import { deadlineForJobsOf, hasOptedOut, PREVENTED } from './defaults/defaults.ts';
+import type { Context } from './options.ts';
 import type { Request } from './review.ts';
 
 const CONTROL_PLANE = /^system:(node:|kube-|serviceaccount:kube-system:)/;
 
-export function lintWarnings(
-  { object, oldObject, namespace, user }: Request,
-  { settings, flags }: Pick<AdmissionOptions, 'settings' | 'flags'>,
-): string[] {
+export async function lintWarnings(request: Request, context: Context, signal: AbortSignal): Promise<string[]> {
+  const { object, oldObject, namespace, user } = request;
+  const { settings } = context;
   // Nobody reads what a controller is told, or wants a lecture for changing a label.
   if (CONTROL_PLANE.test(user) || controllerKindOf(object) !== undefined) return [];
   if (isDeepStrictEqual(valueAt(object, 'spec'), valueAt(oldObject, 'spec'))) return [];
   const workload = workloadOf(object);
   if (!workload) return [];
 
-  const mended = mendedByDefaults(workload, flags);
+  const mended = await mendedByDefaults(workload, request, context, signal);
   const enabled = checks.filter(({ id }) => settings.rules[id]?.enabled !== false && !mended.includes(id));
   const { findings } = review([{ ...workload, subject: { ...workload.subject, namespace } }], enabled, settings);
   return findings
@@ -30,10 +30,22 @@ export function lintWarnings(
 }
 
 /** The checks whose warning would be untrue, because the Jobs or pods get what their template lacks. */
-function mendedByDefaults({ object, batchKind, podSpec }: Workload, policy: Policy): string[] {
-  const getsDeadline = batchKind === 'CronJob' && deadlineForJobsOf(object, policy) !== undefined;
+async function mendedByDefaults(
+  workload: Workload,
+  request: Request,
+  { flags, isOutOfReach }: Context,
+  signal: AbortSignal,
+): Promise<string[]> {
+  const { object, batchKind, podSpec } = workload;
+  const getsDeadline =
+    batchKind === 'CronJob' &&
+    deadlineForJobsOf(object, flags) !== undefined &&
+    !(await isOutOfReach(request, PREVENTED.ofRuns, signal));
   const getsSizeLimit =
-    policy.defaultMemorySizeLimit !== undefined && !hasOptedOut(valueAt(object, ...podSpec.slice(0, -1)));
+    flags.defaultMemorySizeLimit !== undefined &&
+    memoryVolumesOf(workload).length > 0 &&
+    !hasOptedOut(valueAt(object, ...podSpec.slice(0, -1))) &&
+    !(await isOutOfReach(request, PREVENTED.ofVolumes, signal));
   return [
     ...(getsDeadline ? ['cronjob-unbounded-runs', 'cronjob-forbid-without-deadline'] : []),
     ...(getsSizeLimit ? ['memory-volume-without-limit'] : []),

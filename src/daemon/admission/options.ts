@@ -3,6 +3,7 @@ import type { Client } from '../../platform/kube/client.ts';
 import type { Log } from '../log.ts';
 import type { EventWriter } from '../write-events.ts';
 import type { ReadCronJob } from './cronjob-of.ts';
+import type { IsOutOfReach } from './defaults/reach.ts';
 
 export interface Policy {
   lintWarnings?: boolean;
@@ -22,6 +23,7 @@ export interface AdmissionOptions {
   stop: AbortSignal;
 }
 
-export interface Context extends Pick<AdmissionOptions, 'flags' | 'events'> {
+export interface Context extends Pick<AdmissionOptions, 'flags' | 'events' | 'settings'> {
   readCronJob: ReadCronJob;
+  isOutOfReach: IsOutOfReach;
 }

@@ -4,6 +4,7 @@ import { expose } from '../../report/prometheus/exposition.ts';
 import { enforceCap, type Cap } from './cap/cap.ts';
 import { cronJobReader } from './cronjob-of.ts';
 import { setDefaults } from './defaults/defaults.ts';
+import { reachCheck } from './defaults/reach.ts';
 import { lintWarnings } from './lint-warnings.ts';
 import type { AdmissionOptions, Context } from './options.ts';
 import { requestOf, responseTo, type Request, type Verdict } from './review.ts';
@@ -23,7 +24,8 @@ export class Webhook {
 
   constructor(options: AdmissionOptions, cap: Cap | undefined) {
     this.#options = options;
-    this.#context = { ...options, readCronJob: cronJobReader(options.client) };
+    const { client, settings } = options;
+    this.#context = { ...options, readCronJob: cronJobReader(client), isOutOfReach: reachCheck(client, settings) };
     this.#cap = cap;
   }
 
@@ -71,7 +73,8 @@ export class Webhook {
     if (hook === 'mutate') return setDefaults(request, this.#context, signal);
     const verdict = this.#cap ? await enforceCap(request, this.#cap, this.#context, signal) : {};
     if (!this.#options.flags.lintWarnings) return verdict;
-    return { ...verdict, warnings: [...(verdict.warnings ?? []), ...lintWarnings(request, this.#options)] };
+    const warnings = await lintWarnings(request, this.#context, signal);
+    return { ...verdict, warnings: [...(verdict.warnings ?? []), ...warnings] };
   }
 
   #isOurs({ namespace, operation, kind, subresource }: Request): boolean {

@@ -4,7 +4,8 @@ import { addAdmissionFlags } from '../../../src/cli/admission-flags.ts';
 import type { Policy } from '../../../src/daemon/admission/options.ts';
 import { Webhook } from '../../../src/daemon/admission/webhook.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../../../src/model/settings.ts';
-import { Cluster, CRONJOB, cronJob, job, OWNER, POD_SPEC, responseIn, reviewOf, type Stored } from './cluster.ts';
+import { status } from '../platform/stand-in.ts';
+import { Cluster, CRONJOB, cronJob, job, JOBS, OWNER, POD_SPEC, responseIn, reviewOf, type Stored } from './cluster.ts';
 
 const DEFAULTS = {
   defaultActiveDeadline: 3_600_000,
@@ -12,6 +13,7 @@ const DEFAULTS = {
   defaultMemorySizeLimit: '256Mi',
 };
 const OPTED_OUT = { annotations: { 'kubebilge.dev/defaults': 'false' } };
+const KEPT = { annotations: { 'kubebilge.dev/keep': 'true' } };
 const never = new AbortController().signal;
 
 function pod({
@@ -116,6 +118,65 @@ describe('the default sizeLimit', () => {
   });
 });
 
+describe('every default', () => {
+  const appsOwner = (kind: string) => ({ ownerReferences: [{ apiVersion: 'apps/v1', kind, name: 'web', uid: kind }] });
+  const ofJob = { ownerReferences: [{ ...OWNER, kind: 'Job', name: 'run', uid: 'run' }] };
+  const unwritten = { managedFields: [{ operation: 'Apply', fieldsV1: { 'f:spec': {} } }] };
+  const NAMESPACE = '/api/v1/namespaces/shop';
+  const DEPLOYMENT = '/apis/apps/v1/namespaces/shop/deployments/web';
+
+  async function answer(object: Stored, kept?: string, settings: Partial<Settings> = {}, cluster = new Cluster()) {
+    const annotated = (path: string) => (path === kept ? KEPT : {});
+    cluster.put(NAMESPACE, { metadata: annotated(NAMESPACE) });
+    cluster.put(CRONJOB, cronJob(annotated(CRONJOB)));
+    cluster.put(`${JOBS}/run`, job('run', { uid: 'run' }));
+    cluster.put(DEPLOYMENT, { metadata: { uid: 'Deployment', ...annotated(DEPLOYMENT) } });
+    const replicaSet = { metadata: { uid: 'ReplicaSet', ...appsOwner('Deployment') } };
+    cluster.put(DEPLOYMENT.replace('deployments', 'replicasets'), replicaSet);
+    const options = { ...(await cluster.options(DEFAULTS)), settings: { ...DEFAULT_SETTINGS, ...settings } };
+    const { patch, warnings } = responseIn(
+      await new Webhook(options, undefined).answer('mutate', reviewOf(object), never),
+    );
+    return { patch, warnings };
+  }
+
+  test.each<[string, Stored, string?, Partial<Settings>?]>([
+    ['a Job of a kept CronJob', job('run'), CRONJOB],
+    ['a Job in a kept namespace', job('run'), NAMESPACE],
+    ['a CronJob in a kept namespace', cronJob(unwritten), NAMESPACE],
+    ['a pod of a kept CronJob', pod({ metadata: ofJob }), CRONJOB],
+    ['a pod of a kept Deployment', pod({ metadata: appsOwner('ReplicaSet') }), DEPLOYMENT],
+    ['a pod in an excluded namespace', pod(), undefined, { exclude: [{ namespace: 'sh*' }] }],
+    ['a Job of an excluded CronJob', job('run'), undefined, { exclude: [{ kind: 'CronJob', name: 'hello' }] }],
+    [
+      'a Job that its rule excludes',
+      job('run'),
+      undefined,
+      { rules: { 'cronjob-pileup': { exclude: [{ name: 'hello' }] } } },
+    ],
+  ])('stays off %s', async (_, object, kept, settings) => {
+    expect((await answer(object)).patch).toBeDefined();
+    expect(await answer(object, kept, settings)).toEqual({});
+  });
+
+  test.each<[string, Stored]>([
+    ['a kept Job', job('run', KEPT)],
+    ['a Job that is kept for a while', job('run', { annotations: { 'kubebilge.dev/keep': '24h' } })],
+    ['a Job whose pods are kept', job('run', {}, { spec: { template: { metadata: KEPT } } })],
+    ['a kept CronJob', cronJob({ ...unwritten, ...KEPT })],
+    ['a kept pod', pod({ metadata: KEPT })],
+  ])('stays off %s', async (_, object) => {
+    expect(await answer(object)).toEqual({});
+  });
+
+  test('stays off when the namespace cannot be read', async () => {
+    const cluster = new Cluster();
+    cluster.faults.set(`GET ${NAMESPACE}`, status(403, 'forbidden'));
+    expect(await answer(job('run'), undefined, {}, cluster)).toEqual({});
+    expect(cluster.logs).toEqual([expect.stringContaining('unchecked')]);
+  });
+});
+
 test('no default is set unless asked for', async () => {
   for (const object of [pod(), job('run')]) expect(await defaulted(object, {}, cronJob(), {})).toEqual({});
 });
@@ -135,7 +196,8 @@ describe('lint warnings', () => {
     expect(await warnings(cronJob(), { operation: 'UPDATE', oldObject: cronJob({}, { suspend: true }) })).toEqual(
       expected,
     );
-    expect(await warnings(cronJob(OPTED_OUT), {}, {}, DEFAULTS)).toEqual(expected);
+    for (const metadata of [OPTED_OUT, KEPT])
+      expect(await warnings(cronJob(metadata), {}, {}, DEFAULTS)).toEqual(expected);
   });
 
   test.each<[string, ...Parameters<typeof warnings>]>([
