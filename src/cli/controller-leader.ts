@@ -3,8 +3,9 @@ import { ClusterView, sourcesOf } from '../daemon/controller/cluster-view.ts';
 import type { Term } from '../daemon/controller/election.ts';
 import { Lookout } from '../daemon/controller/lookout.ts';
 import { routineSources } from '../daemon/controller/routine-sources.ts';
+import { StillBroken } from '../daemon/controller/still-broken.ts';
 import { aboutOf } from '../daemon/controller/subjects.ts';
-import { trimmingSettings } from '../daemon/controller/superseded.ts';
+import { patienceOf, trimmingSettings } from '../daemon/controller/superseded.ts';
 import { Trimmer } from '../daemon/controller/trimmer.ts';
 import type { Metrics } from '../daemon/metrics.ts';
 import { Patrol } from '../daemon/patrol.ts';
@@ -52,6 +53,7 @@ export class Leader {
   readonly #sources: Source[];
   readonly #view: ClusterView;
   readonly #trimmer: Trimmer | undefined;
+  readonly #stillBroken = new StillBroken();
   /** Waiting for the patrol's next round, which reports them. */
   readonly #trimmed: Outcome[] = [];
   #acting: Promise<unknown> = Promise.resolve();
@@ -64,7 +66,8 @@ export class Leader {
     this.#outlets = outlets;
     this.#sources = routineSources(flags.interval);
     this.#trimmer = flags.trimCronjobs ? this.#newTrimmer() : undefined;
-    this.#view = new ClusterView(daemon.client, daemon.choices.rules, this.#trimmer?.listeners ?? {}, daemon.log);
+    const listeners = this.#trimmer?.listeners ?? {};
+    this.#view = new ClusterView(daemon.client, daemon.choices.rules, listeners, flags.interval, daemon.log);
   }
 
   get isLive(): boolean {
@@ -79,7 +82,9 @@ export class Leader {
     const reports = new ReportWriter(client, 'ClusterReport', CLUSTER_REPORT_NAME, intervalMs);
     const watching = this.#view.run(stop);
     const [earlier] = await Promise.all([this.#inherit(reports), this.#view.settle(FIRST_SYNC_MS, stop)]);
-    const lookout = new Lookout({ read: () => this.#read(choices), catchUp: () => this.#view.catchUp(stop) }, earlier);
+    if (trimCronjobs) this.#stillBroken.add(earlier?.findings ?? []);
+    const routine = { ...choices, rules: this.#stillBroken.within(choices.rules) };
+    const lookout = new Lookout({ read: () => this.#read(routine), catchUp: () => this.#view.catchUp(stop) }, earlier);
     let trimmedAlone = new Set<string | undefined>();
 
     this.#patrol = new Patrol(
@@ -142,10 +147,14 @@ export class Leader {
     const trimming = { ...choices, settings, rules };
     return new Trimmer({
       intervalMs: this.#flags.interval,
+      patienceMs: patienceOf(choices.settings),
       observe: () => this.#read(trimming),
       act: async (intents, assessment) => {
+        const ids = new Set(intents.map(({ finding }) => finding));
+        const isNews = this.#stillBroken.add(assessment.findings.filter(({ id }) => ids.has(id)));
         const execution = await this.#act(intents, assessment, trimming, () => Promise.resolve(assessment));
         this.#trimmed.push(...execution.outcomes);
+        if (isNews) this.#patrol?.wake();
         return execution;
       },
       announce: (notice) => {

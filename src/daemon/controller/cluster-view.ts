@@ -22,7 +22,7 @@ export class ClusterView {
   readonly api: KubeApi;
   readonly #mirrors: Mirror<unknown>[];
 
-  constructor(client: Client, rules: readonly Rule[], listeners: Listeners, log: Log) {
+  constructor(client: Client, rules: readonly Rule[], listeners: Listeners, intervalMs: number, log: Log) {
     const names = withEarlier(sourcesOf(rules));
     this.#mirrors = routineLists
       .filter(({ readBy }) => readBy.some((name) => names.has(name)))
@@ -30,7 +30,7 @@ export class ClusterView {
         const onChange = listeners[path] as ((item: unknown, type: Change) => void) | undefined;
         return new Mirror(client, { path, keep: cut, packed: true, onChange }, log);
       });
-    this.api = mirroredApi(rememberingRefusals(client), this.#mirrors);
+    this.api = mirroredApi(rememberingRefusals(client, intervalMs), this.#mirrors);
   }
 
   async run(signal: AbortSignal): Promise<void> {

@@ -1,25 +1,34 @@
 import { ApiError, type KubeApi } from '../../platform/kube/api.ts';
 
-const ASK_AGAIN_MS = 3_600_000;
+const PROXY = 'nodes/proxy';
+const HOUR_MS = 3_600_000;
+const LONGEST_WAIT_MS = HOUR_MS / 4;
 
 export function isForbidden(error: unknown): error is ApiError {
   return error instanceof ApiError && error.status === 403;
 }
 
-/** A right that was not granted is asked for once an hour, so that it does not fill the audit log. */
-export function rememberingRefusals(api: KubeApi): KubeApi {
-  const refusals = new Map<string, { error: ApiError; at: number }>();
+/**
+ * Keeps a right that was not granted from filling the audit log. Going without `nodes/proxy` is usual. Any other refusal
+ * may pass, as while an API server starts, so its wait starts at one interval and doubles.
+ */
+export function rememberingRefusals(api: KubeApi, intervalMs: number): KubeApi {
+  const refusals = new Map<string, { error: ApiError; waitMs: number; until: number }>();
 
   async function unlessRefused<Result>(path: string, read: () => Promise<Result>): Promise<Result> {
-    for (const [key, { at }] of refusals) if (performance.now() - at >= ASK_AGAIN_MS) refusals.delete(key);
+    const now = performance.now();
+    for (const [key, { until }] of refusals) if (now >= until + HOUR_MS) refusals.delete(key);
     // One right covers every kubelet.
-    const key = path.replace(/\/nodes\/[^/]+\/proxy\/.*/, '/nodes/proxy');
+    const key = /\/nodes\/[^/]+\/proxy\//.test(path) ? PROXY : path;
     const known = refusals.get(key);
-    if (known) throw known.error;
+    if (known && now < known.until) throw known.error;
     try {
-      return await read();
+      const result = await read();
+      refusals.delete(key);
+      return result;
     } catch (error) {
-      if (isForbidden(error)) refusals.set(key, { error, at: performance.now() });
+      const waitMs = key === PROXY ? HOUR_MS : Math.min(known ? 2 * known.waitMs : intervalMs, LONGEST_WAIT_MS);
+      if (isForbidden(error)) refusals.set(key, { error, waitMs, until: now + waitMs });
       throw error;
     }
   }

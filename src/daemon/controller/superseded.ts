@@ -5,6 +5,14 @@ import type { Settings } from '../../model/settings.ts';
 import type { Assessment } from '../../rules/assess.ts';
 import { cronjobPileup } from '../../rules/cronjob-pileup.ts';
 
+/** The kubelet tries a pull four times in this long. */
+const PATIENCE_MS = 120_000;
+
+/** How long a run must have been stuck. */
+export function patienceOf({ rules, minAgeMs }: Settings): number {
+  return Math.min(PATIENCE_MS, rules[cronjobPileup.id]?.minAgeMs ?? minAgeMs);
+}
+
 /** The count and the age say when a pile is worth an alarm. Trimming goes by a run's successor instead. */
 export function trimmingSettings(settings: Settings): Settings {
   const own = settings.rules[cronjobPileup.id];
@@ -13,21 +21,28 @@ export function trimmingSettings(settings: Settings): Settings {
 }
 
 /**
- * Leaves only the safe deletes of runs that have a successor. One that is due counts: under Forbid or at the admission
- * cap, the stuck run is what keeps it from being made. The rule itself spares the newest with the current template.
+ * Leaves only the safe deletes of runs that were already stuck when a successor came. One that fell due counts: under
+ * Forbid or at the admission cap, the stuck run is what keeps it from being made. The rule itself spares the newest with
+ * the current template. `stuckSince` is by the Job's UID, and lacks the runs that have not been stuck for long.
  */
-export function onlySuperseded(assessment: Assessment): Assessment {
+export function onlySuperseded(assessment: Assessment, stuckSince: ReadonlyMap<string, number>): Assessment {
   const { takenAt, parts } = assessment.snapshot;
   const jobsOf = groupBy(parts.jobs ?? [], (job) => job.controller?.uid);
   const findings = assessment.findings.map((finding) => {
     const cronJob = parts.cronjobs?.find(({ uid }) => uid === finding.subject.uid);
-    const times = new Map(jobsOf.get(cronJob?.uid)?.map(({ uid, scheduledAt = 0 }) => [uid, scheduledAt]));
-    const newest = [...times.values()].reduce((latest, time) => Math.max(latest, time), 0);
-    const next = cronJob?.suspended === false ? parseSchedule(cronJob.schedule, cronJob.timeZone)?.(newest) : undefined;
-    const isNextDue = next !== undefined && next <= takenAt;
+    const runs = (jobsOf.get(cronJob?.uid) ?? []).filter(({ scheduledAt }) => scheduledAt !== undefined);
+    const [newest] = runs.sort((a, b) => (b.scheduledAt ?? 0) - (a.scheduledAt ?? 0));
+    const schedule = cronJob?.suspended === false ? parseSchedule(cronJob.schedule, cronJob.timeZone) : undefined;
+
+    function isSuperseded(uid: string): boolean {
+      const since = stuckSince.get(uid);
+      if (since === undefined || !newest) return false;
+      if (uid !== newest.uid && newest.createdAt >= since) return true;
+      return (schedule?.(Math.max(since, newest.scheduledAt ?? 0)) ?? Infinity) <= takenAt;
+    }
+
     const steps = finding.remedy.steps.filter(
-      ({ action, risk, identity }) =>
-        action === 'delete-job' && risk === 'safe' && (isNextDue || (times.get(identity) ?? newest) < newest),
+      ({ action, risk, identity }) => action === 'delete-job' && risk === 'safe' && isSuperseded(identity),
     );
     return { ...finding, remedy: { ...finding.remedy, steps } };
   });

@@ -1,23 +1,25 @@
 import type { Execution } from '../../executor/execute.ts';
 import { messageOf } from '../../model/errors.ts';
-import { podBlocker } from '../../model/job-run.ts';
 import type { Intent } from '../../model/outcome.ts';
 import { counted } from '../../model/prose.ts';
 import { follow, pause } from '../../platform/kube/abort.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import type { Assessment } from '../../rules/assess.ts';
 import type { ApiJob } from '../../sources/cluster/jobs.ts';
-import { trimPod, type ApiPod } from '../../sources/cluster/trim-pod.ts';
+import type { ApiPod } from '../../sources/cluster/trim-pod.ts';
 import { Docket } from '../docket.ts';
 import type { Log } from '../log.ts';
 import type { Change } from '../mirror-store.ts';
 import type { Notice } from '../write-events.ts';
 import type { Listeners } from './cluster-view.ts';
+import { StuckPods } from './stuck-pods.ts';
 import { aboutOf } from './subjects.ts';
 import { onlySuperseded } from './superseded.ts';
 
 interface TrimDuties {
   intervalMs: number;
+  /** How long a run must have been stuck. */
+  patienceMs: number;
   /** cronjob-pileup alone, with `trimmingSettings`. */
   observe: () => Promise<Assessment>;
   act: (intents: Intent[], assessment: Assessment) => Promise<Execution>;
@@ -32,28 +34,24 @@ const DEBOUNCE_MS = 3000;
 export class Trimmer {
   readonly #duties: TrimDuties;
   readonly #docket: Docket;
-  /** The namespaces of Jobs' pods that are stuck on their image, by UID. While there are none, nothing is read. */
-  readonly #stuck = new Map<string, string | undefined>();
+  /** While there are none, nothing is read. */
+  readonly #stuck: StuckPods;
   #proposed = new Set<string>();
   #wake = new AbortController();
 
   readonly listeners: Listeners = {
     [resourcePath('batch/v1', 'jobs')]: ({ metadata }: ApiJob, type: Change) => {
-      if (type === 'ADDED' && this.#hasStuckPodIn(metadata.namespace)) this.#wake.abort();
+      if (type === 'ADDED' && this.#stuck.hasAnyIn(metadata.namespace)) this.#wake.abort();
     },
     // A Job does not change when its pod turns out to be stuck.
     [resourcePath('v1', 'pods')]: (pod: ApiPod, type: Change) => {
-      const { uid, namespace } = pod.metadata;
-      if (type === 'DELETED' || !isStuckOnImage(pod)) this.#stuck.delete(uid);
-      else if (!this.#stuck.has(uid)) {
-        this.#stuck.set(uid, namespace);
-        this.#wake.abort();
-      }
+      if (this.#stuck.see(pod, type)) this.#wake.abort();
     },
   };
 
   constructor(duties: TrimDuties) {
     this.#duties = duties;
+    this.#stuck = new StuckPods(duties.patienceMs);
     this.#docket = new Docket(() => true, duties.intervalMs);
   }
 
@@ -63,11 +61,11 @@ export class Trimmer {
     const isStopped = (): boolean => stop.aborted;
     while (!isStopped()) {
       const unfollow = follow(stop, this.#wake);
-      await pause(intervalMs, this.#wake.signal);
+      await pause(Math.min(intervalMs, this.#stuck.msUntilNext()), this.#wake.signal);
       unfollow();
       await pause(Math.min(DEBOUNCE_MS, intervalMs), stop);
       this.#wake = new AbortController();
-      if (isStopped() || this.#stuck.size === 0) continue;
+      if (isStopped() || this.#stuck.isEmpty) continue;
       try {
         // The cap would mean nothing if the next pass followed at once.
         if ((await this.#trim())?.isCut) await pause(intervalMs, stop);
@@ -79,7 +77,7 @@ export class Trimmer {
 
   async #trim(): Promise<Execution | undefined> {
     const { observe, act, announce } = this.#duties;
-    const assessment = onlySuperseded(await observe());
+    const assessment = onlySuperseded(await observe(), this.#stuck.longStuckJobs());
     const proposed = assessment.findings.flatMap(({ remedy }) => remedy.steps.map(({ identity }) => identity));
     if (proposed.some((identity) => !this.#proposed.has(identity))) this.#wake.abort();
     this.#proposed = new Set(proposed);
@@ -88,7 +86,6 @@ export class Trimmer {
 
     const execution = await act(due, assessment);
     this.#docket.tried(execution.outcomes, performance.now());
-    // With no pile there is no finding, so this is what says that the CronJob is broken.
     for (const { id, subject, cause } of assessment.findings) {
       const { length } = execution.outcomes.filter(({ finding, outcome }) => finding === id && outcome === 'done');
       const about = aboutOf(subject);
@@ -97,15 +94,4 @@ export class Trimmer {
     }
     return execution;
   }
-
-  #hasStuckPodIn(namespace: string | undefined): boolean {
-    for (const each of this.#stuck.values()) if (each === namespace) return true;
-    return false;
-  }
-}
-
-function isStuckOnImage(pod: ApiPod): boolean {
-  if (pod.status?.phase !== 'Pending' || !pod.metadata.ownerReferences?.some(({ kind }) => kind === 'Job'))
-    return false;
-  return podBlocker(trimPod(pod), undefined)?.kind === 'image';
 }

@@ -1,18 +1,36 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { controller } from '../../../src/cli/controller.ts';
 import { Lookout } from '../../../src/daemon/controller/lookout.ts';
 import { rememberingRefusals } from '../../../src/daemon/controller/refusals.ts';
 import { routineSources } from '../../../src/daemon/controller/routine-sources.ts';
-import { onlySuperseded, trimmingSettings } from '../../../src/daemon/controller/superseded.ts';
+import { StillBroken } from '../../../src/daemon/controller/still-broken.ts';
+import { StuckPods } from '../../../src/daemon/controller/stuck-pods.ts';
+import { onlySuperseded, patienceOf, trimmingSettings } from '../../../src/daemon/controller/superseded.ts';
 import { DEFAULT_SETTINGS } from '../../../src/model/settings.ts';
+import { ApiError } from '../../../src/platform/kube/api.ts';
 import { cronjobPileup } from '../../../src/rules/cronjob-pileup.ts';
 import { finishedJobs } from '../../../src/rules/finished-jobs.ts';
 import { stalledKubelet } from '../../../src/rules/stalled-kubelet.ts';
 import { readSnapshot } from '../../../src/sources/read.ts';
-import { keep, MemoryCluster, node, object } from '../../builders/cluster.ts';
-import { cronJob, jobName, MENDED, podWaiting, run, runs, RUNNING, UNTOUCHABLE } from '../../builders/cronjob.ts';
+import { keep, MemoryCluster, MINUTE, node, NOW, object } from '../../builders/cluster.ts';
+import {
+  cronJob,
+  finishedRun,
+  jobName,
+  MENDED,
+  podWaiting,
+  run,
+  runs,
+  RUNNING,
+  UNTOUCHABLE,
+} from '../../builders/cronjob.ts';
 import { finishedJob, strayOf } from '../../builders/floods.ts';
 import { endedWith, OOM_KILLED, oomPod } from '../../builders/oom-pod.ts';
+
+function stopClocks(): void {
+  vi.useFakeTimers({ toFake: ['Date', 'performance'], now: NOW });
+  onTestFinished(() => void vi.useRealTimers());
+}
 
 test.each([
   [{ cronjobCap: 0 }, '--cronjob-cap needs --webhook-listen'],
@@ -57,7 +75,7 @@ describe('a lookout', () => {
 
 describe('routine readings', () => {
   async function readThrice(cluster: MemoryCluster, name) {
-    const [api, sources] = [rememberingRefusals(cluster), routineSources(60_000)];
+    const [api, sources] = [rememberingRefusals(cluster, 60_000), routineSources(60_000)];
     const read = () =>
       readSnapshot(sources, [name], { ...cluster.environment(), api: () => api }, { scopes: ['cluster'] });
     await read();
@@ -76,6 +94,22 @@ describe('routine readings', () => {
     expect(get).toHaveBeenCalledTimes(1);
   });
 
+  test.each([
+    ['/metrics', [0, 1, 3, 7, 15, 30, 45, 60]],
+    ['/api/v1/nodes/node-1/proxy/stats/summary', [0, 60]],
+  ])('ask again for a forbidden %s at minutes %j', async (path, expected) => {
+    stopClocks();
+    const asked: number[] = [];
+    const get = async () => {
+      asked.push((Date.now() - NOW) / MINUTE);
+      throw new ApiError('forbidden', 403);
+    };
+    const api = rememberingRefusals({ get } as never, MINUTE);
+    for (let minute = 0; minute <= 60; minute++, vi.advanceTimersByTime(MINUTE))
+      await expect(api.get(path, {} as never)).rejects.toThrow('forbidden');
+    expect(asked).toEqual(expected);
+  });
+
   test("reuse the API server's metrics", async () => {
     const cluster = new MemoryCluster();
     const lines = vi.spyOn(cluster, 'lines').mockResolvedValue(['apiserver_storage_objects{resource="pods"} 3']);
@@ -85,9 +119,14 @@ describe('routine readings', () => {
 });
 
 describe('trimming', () => {
-  async function trimmed(...objects) {
+  const trimmed = (...objects) => trimmedIfStuckSince((job) => job.createdAt, ...objects);
+  async function trimmedIfStuckSince(since, ...objects) {
     const cluster = new MemoryCluster(node('node-1'), ...objects);
-    const { findings } = onlySuperseded(await cluster.scan(cronjobPileup, trimmingSettings(DEFAULT_SETTINGS)));
+    const assessment = await cluster.scan(cronjobPileup, trimmingSettings(DEFAULT_SETTINGS));
+    const { findings } = onlySuperseded(
+      assessment,
+      new Map(assessment.snapshot.parts.jobs!.map((job) => [job.uid, since(job)])),
+    );
     return findings.flatMap(({ remedy }) => remedy.steps.map(({ target }) => target.replace('Job default/', '')));
   }
   const yearly = { schedule: '0 0 1 1 *' };
@@ -118,6 +157,50 @@ describe('trimming', () => {
     ['no last run of a suspended CronJob', [cronJob({ spec: { ...MENDED, suspend: true } }), run(5)], []],
   ])('takes %s', async (_, objects, ages) => {
     expect(await trimmed(...objects)).toEqual(ages.map(jobName));
+  });
+
+  test.each([
+    ['was created', [cronJob({ spec: yearly }), run(70), run(10)]],
+    ['fell due', [cronJob({ spec: { ...MENDED, schedule: '@every 1h', concurrencyPolicy: 'Forbid' } }), run(70)]],
+  ])('leaves a run that got stuck only after its successor %s', async (_, objects) => {
+    expect(await trimmedIfStuckSince(() => NOW - 5 * MINUTE, ...objects)).toEqual([]);
+    expect(await trimmedIfStuckSince(() => NOW - 65 * MINUTE, ...objects)).toEqual([jobName(70)]);
+  });
+
+  test('waits until a run has been stuck for two minutes on end, or for a shorter minimum age', () => {
+    stopClocks();
+    const stuck = new StuckPods(patienceOf(DEFAULT_SETTINGS));
+    const see = (pod?) => stuck.see(run(70, { pod })[1] as never, 'MODIFIED');
+    see();
+    vi.advanceTimersByTime(MINUTE);
+    see(podWaiting('ContainerCreating'));
+    see(podWaiting('ErrImagePull'));
+    vi.advanceTimersByTime(MINUTE);
+    see();
+    expect([stuck.longStuckJobs().size, stuck.msUntilNext()]).toEqual([0, MINUTE]);
+    vi.advanceTimersByTime(MINUTE);
+    expect([...stuck.longStuckJobs()]).toEqual([[`uid-${jobName(70)}`, NOW + MINUTE]]);
+    expect(patienceOf({ ...DEFAULT_SETTINGS, minAgeMs: 0 })).toBe(0);
+  });
+
+  test('keeps a trimmed CronJob a finding, with no steps and no growth, until a run starts', async () => {
+    const stillBroken = new StillBroken();
+    const [rule] = stillBroken.within([cronjobPileup]);
+    const found = async (...objects) =>
+      (await new MemoryCluster(node('node-1'), cronJob(), ...objects).scan(rule)).findings;
+    expect(await found(run(1))).toEqual([]);
+    const pile = await found(runs(3));
+    stillBroken.add(pile);
+    expect(await found(runs(3))).toEqual(pile);
+    for (const recovery of [run(0, { pod: RUNNING }), finishedRun(0, 0)]) {
+      stillBroken.add(pile);
+      for (const others of [[], run(0, { pod: podWaiting('ContainerCreating') })])
+        expect(await found(run(1), others)).toMatchObject([
+          { id: pile[0].id, severity: 'warning', outlook: undefined, remedy: { steps: [] } },
+        ]);
+      expect(await found(run(1), recovery)).toEqual([]);
+      expect(await found(run(1))).toEqual([]);
+    }
   });
 
   test.each(UNTOUCHABLE)('leaves a run when %s', async (_, changes) => {
