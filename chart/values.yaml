@@ -60,13 +60,15 @@ controller:
   reclaim:
     # The cluster rules whose remedies are carried out, or [all].
     rules: []
-    # suspend-cronjob, evict-pod, or [disruptive] for all.
+    # The disruptive actions that are permitted: delete-job, delete-finished-job, delete-pod, suspend-cronjob, evict-pod,
+    # or [disruptive] for all. finished-jobs and memory-volume-oom-loop have no other kind.
     allow: []
   # Remove a CronJob's never-started runs as new ones arrive.
   trimCronJobs: false
   priorityClassName: ''
   resources:
-    requests: { cpu: 20m, memory: 128Mi }
+    # On a busy node the request is all that it gets, and a webhook that answers late is skipped.
+    requests: { cpu: 250m, memory: 128Mi }
     limits: { memory: 768Mi }
   nodeSelector: {}
   affinity: {}

@@ -94,3 +94,10 @@ rules:
     annotations:
       summary: The leading controller takes no readings
       description: "The cluster rules do not run. See the controller's log."
+  - alert: BilgeAdmissionFailedOpen
+    needs: controller
+    expr: sum by (job, webhook) (increase(bilge_admission_requests_total{outcome="failed_open"}[30m])) > 0
+    labels: { severity: warning }
+    annotations:
+      summary: 'The {{ $labels.webhook }} webhook admitted objects unchecked'
+      description: "They may have passed the cap or missed a default. The controller's log has the reason; if it ran out of time, raise its CPU request."

@@ -8,3 +8,8 @@
 - { apiGroups: [''], resources: [services], verbs: [get] }
 - { apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list] }
 {{- end -}}
+
+{{- define "bilge.leaseCreation" -}}
+# To replace one that was deleted. RBAC cannot limit create by name.
+- { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+{{- end -}}

@@ -5,6 +5,16 @@
 {{- fail (printf "%s.reclaim.rules names %s, which config.rules turns off" $component .) }}
 {{- end }}
 {{- end }}
+{{- $runsAny := false }}
+{{- range get ($.Files.Get "files/rules.yaml" | fromYaml) $component }}
+{{- $runsAny = or $runsAny (include "bilge.runs" (list $ .)) }}
+{{- end }}
+{{- if and (get $.Values $component).enabled (not $runsAny) }}
+{{- fail (printf "config.rules turns off every rule of the %s; leave one on, or set %s.enabled to false" $component $component) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.controller.trimCronJobs (not (include "bilge.runs" (list . "cronjob-pileup"))) }}
+{{- fail "controller.trimCronJobs needs the rule cronjob-pileup, which config.rules turns off" }}
 {{- end }}
 {{- if and .Values.agent.relieve.enabled (not (include "bilge.runs" (list . "node-pressure"))) }}
 {{- fail "agent.relieve needs the rule node-pressure, which config.rules turns off" }}

@@ -1,5 +1,7 @@
 {{- /* Templates, not crds/, so that Helm upgrades and removes them. They hold nothing that the daemons cannot write again. */}}
 {{- range $kind, $short := dict "NodeReport" "bnr" "ClusterReport" "bcr" }}
+{{- /* With no agents, the reports that they left would be stale for good. */}}
+{{- if or $.Values.agent.enabled (ne $kind "NodeReport") }}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -55,4 +57,5 @@ spec:
               type: object
               description: The report, as `bilge scan -o json` prints it, cut down to a bounded size.
               x-kubernetes-preserve-unknown-fields: true
+{{- end }}
 {{- end }}

@@ -45,6 +45,7 @@ rules:
       {{- range $turns }}
       - {{ $name }}-acting-{{ . }}
       {{- end }}
+  {{- include "bilge.leaseCreation" . | nindent 2 }}
 ---
 {{ include "bilge.binding" (list . "agent" "Role") }}
 {{- range $turns }}

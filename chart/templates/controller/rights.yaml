@@ -3,8 +3,11 @@
 {{- $reclaim := .Values.controller.reclaim }}
 {{- $leases := ternary (list "controller" "cap") (list "controller") .Values.admission.cronJobCap.enabled }}
 {{- $pileups := include "bilge.reclaims" (list . "cronjob-pileup") }}
-{{- $deletesJobs := or $pileups .Values.controller.trimCronJobs (include "bilge.reclaims" (list . "finished-jobs")) }}
-{{- $deletesPods := include "bilge.reclaims" (list . "terminated-pod-flood") }}
+{{- /* Every step of finished-jobs is disruptive. A finished Job's pods are deleted one by one, after it. */}}
+{{- $finished := and (include "bilge.reclaims" (list . "finished-jobs")) (include "bilge.allows" (list $reclaim "delete-finished-job")) }}
+{{- $strays := and (include "bilge.reclaims" (list . "finished-jobs")) (include "bilge.allows" (list $reclaim "delete-pod")) }}
+{{- $deletesJobs := or $pileups .Values.controller.trimCronJobs $finished }}
+{{- $deletesPods := or (include "bilge.reclaims" (list . "terminated-pod-flood")) $finished $strays }}
 {{- $evicts := and (include "bilge.reclaims" (list . "memory-volume-oom-loop")) (include "bilge.allows" (list $reclaim "evict-pod")) }}
 apiVersion: v1
 kind: ServiceAccount
@@ -50,7 +53,7 @@ rules:
     resourceNames: [{{ $name }}]
     verbs: [get, patch]
   {{- end }}
-  {{- if or $deletesJobs $deletesPods $evicts }}
+  {{- if or $deletesJobs $deletesPods $evicts .Values.admission.defaults.memorySizeLimit }}
   # To look for kubebilge.dev/keep on a pod's owners
   - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get] }
   - { apiGroups: [''], resources: [replicationcontrollers], verbs: [get] }
@@ -82,6 +85,7 @@ rules:
       {{- range $leases }}
       - {{ $name }}-{{ . }}
       {{- end }}
+  {{- include "bilge.leaseCreation" . | nindent 2 }}
   {{- if include "bilge.admits" . }}
   - { apiGroups: [''], resources: [secrets], resourceNames: [{{ $name }}-webhook], verbs: [get, update] }
   {{- end }}

@@ -87,3 +87,13 @@ tests:
         exp_samples:
           - { labels: '{alertname="BilgeNoAgents"}', value: 1 }
           - { labels: '{alertname="BilgeNoLeader"}', value: 1 }
+
+  - name: a burst that fails open alerts, for half an hour
+    interval: 1m
+    input_series:
+      - { series: 'bilge_admission_requests_total{webhook="validate", outcome="failed_open"}', values: 0x10 7x60 }
+      - { series: 'bilge_admission_requests_total{webhook="validate", outcome="refused"}', values: 0+5x70 }
+    promql_expr_test:
+      - { expr: &open 'count(ALERTS{alertname="BilgeAdmissionFailedOpen"})', eval_time: 9m, exp_samples: [] }
+      - { expr: *open, eval_time: 12m, exp_samples: [{ value: 1 }] }
+      - { expr: *open, eval_time: 60m, exp_samples: [] }

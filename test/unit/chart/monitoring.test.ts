@@ -2,9 +2,11 @@ import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { Webhook } from '../../../src/daemon/admission/webhook.ts';
 import { Metrics } from '../../../src/daemon/metrics.ts';
 import type { Report } from '../../../src/model/report.ts';
 import { run, stdoutOf } from '../../lab/process.ts';
+import { Cluster } from '../admission/cluster.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 import { describeChart, EVERYTHING, named, render, toolPath, type Manifest } from './helm.ts';
 import { alertNames } from './values-schema.ts';
@@ -51,7 +53,8 @@ describeChart("the chart's monitoring", () => {
 
     const objects = await render(EVERYTHING);
     const used = new Set(JSON.stringify([alertsOf(objects), queriesOf(objects)]).match(/bilge_\w+/g));
-    expect(metrics.text().match(/^bilge_\w+/gm)).toEqual(expect.arrayContaining([...used]));
+    const served = metrics.text() + new Webhook(await new Cluster().options(), undefined).metrics();
+    expect(served.match(/^bilge_\w+/gm)).toEqual(expect.arrayContaining([...used]));
     expect(used).toContain('bilge_findings');
   });
 

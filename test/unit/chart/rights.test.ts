@@ -32,6 +32,7 @@ describeChart("the chart's rights", () => {
     expect(writesOf(await byDefault(), 'controller')).toEqual([
       'create clusterreports',
       'create events',
+      'create leases',
       'patch events',
       'patch mutatingwebhookconfigurations/bilge',
       'patch validatingwebhookconfigurations/bilge',
@@ -45,16 +46,20 @@ describeChart("the chart's rights", () => {
   const turn = 'update leases/bilge-acting-0';
   test.each<[string, object, string[]]>([
     ['agent', reclaim([], 'disruptive'), []],
-    ['agent', reclaim(['all'], 'disruptive'), [turn]],
-    ['agent', { relieve: { enabled: true } }, [turn]],
+    ['agent', reclaim(['all'], 'disruptive'), ['create leases', turn]],
+    ['agent', { relieve: { enabled: true } }, ['create leases', turn]],
     [
       'agent',
       { ...reclaim([], 'evict-pod'), relieve: { enabled: true } },
-      ['create pods/eviction', 'patch nodes', turn],
+      ['create leases', 'create pods/eviction', 'patch nodes', turn],
     ],
     ['controller', reclaim([], 'disruptive'), []],
     ['controller', { trimCronJobs: true }, ['delete jobs']],
-    ['controller', reclaim(['finished-jobs'], 'disruptive'), ['delete jobs']],
+    ['controller', reclaim(['finished-jobs']), []],
+    ['controller', reclaim(['finished-jobs'], 'delete-job'), []],
+    ['controller', reclaim(['finished-jobs'], 'delete-pod'), ['delete pods']],
+    ['controller', reclaim(['finished-jobs'], 'delete-finished-job'), ['delete jobs', 'delete pods']],
+    ['controller', reclaim(['finished-jobs'], 'disruptive'), ['delete jobs', 'delete pods']],
     ['controller', reclaim(['cronjob-pileup']), ['delete jobs']],
     ['controller', reclaim(['cronjob-pileup'], 'suspend-cronjob'), ['delete jobs', 'patch cronjobs']],
     ['controller', reclaim(['terminated-pod-flood']), ['delete pods']],
@@ -65,6 +70,11 @@ describeChart("the chart's rights", () => {
     const before = writesOf(await byDefault(), daemon);
     const after = writesOf(await render({ [daemon]: values }), daemon);
     expect(after.filter((right) => !before.includes(right))).toEqual(added);
+  });
+
+  test("let the default sizeLimit look for kubebilge.dev/keep on a pod's owners", async () => {
+    const objects = await render({ admission: { defaults: { memorySizeLimit: '1Gi' } } });
+    expect(rightsOf(objects, 'controller')).toEqual(expect.arrayContaining(['get deployments', 'get replicasets']));
   });
 
   test('go with a rule or a webhook that is turned off', async () => {
@@ -85,10 +95,12 @@ describeChart("the chart's rights", () => {
       rightsOf(objects, role),
     );
     expect(rights.filter((right) => /proxy|\*|secrets|leases/.test(right))).toEqual([
+      'create leases',
       'get leases/bilge-acting-0',
       'get leases/bilge-acting-1',
       'update leases/bilge-acting-0',
       'update leases/bilge-acting-1',
+      'create leases',
       'get leases/bilge-cap',
       'get leases/bilge-controller',
       'get secrets/bilge-webhook',
@@ -96,6 +108,7 @@ describeChart("the chart's rights", () => {
       'update leases/bilge-controller',
       'update secrets/bilge-webhook',
     ]);
+    expect(JSON.stringify(objects.filter(({ kind }) => kind === 'ClusterRole'))).not.toContain('leases');
     expect(objects.filter(({ kind }) => kind === 'Lease').map(({ metadata }) => metadata.name)).toEqual(
       ['acting-0', 'acting-1', 'controller', 'cap'].map((suffix) => `bilge-${suffix}`),
     );

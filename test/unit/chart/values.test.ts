@@ -1,8 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import manifest from '../../../package.json' with { type: 'json' };
 import { addAgentFlags, addControllerFlags } from '../../../src/cli/daemon-flags.ts';
+import { rules } from '../../../src/rules/index.ts';
 import { describeChart, EVERYTHING, helm, named, render, type Manifest } from './helm.ts';
 
 const podOf = (objects: Manifest[], daemon: string): Manifest =>
@@ -17,6 +19,16 @@ function flagsOf(objects: Manifest[], daemon: 'agent' | 'controller'): object {
 }
 
 const webhooksOf = (objects: Manifest[]): Manifest[] => objects.flatMap(({ webhooks }) => webhooks ?? []);
+
+const rulesOf = (scope: string): string[] => rules.flatMap((rule) => (rule.scope === scope ? rule.id : [])).sort();
+const without = (...ids: string[]): object => ({
+  rules: Object.fromEntries(ids.map((id) => [id, { enabled: false }])),
+});
+
+test('the chart knows which rules each daemon runs', () => {
+  const listed = parse(readFileSync(new URL('../../../chart/files/rules.yaml', import.meta.url), 'utf8'));
+  expect(listed).toEqual({ agent: rulesOf('node'), controller: rulesOf('cluster') });
+});
 
 describeChart("the chart's values", () => {
   test.each([{}, EVERYTHING])('pass helm lint (%#)', async (values) => {
@@ -104,6 +116,7 @@ describeChart("the chart's values", () => {
   test.each(['agent', 'controller'])('can leave out the %s', async (daemon) => {
     const names = (await render({ [daemon]: { enabled: false } })).map(({ metadata }) => metadata.name as string);
     expect(names.filter((name) => name.includes(daemon))).toEqual([]);
+    expect(names.includes('nodereports.kubebilge.dev')).toBe(daemon !== 'agent');
     expect(names).toContain(daemon === 'agent' ? 'bilge-controller' : 'bilge-agent');
   });
 
@@ -118,6 +131,9 @@ describeChart("the chart's values", () => {
     [{ admission: { defaults: { memorySizeLimit: '64m' } } }, 'memorySizeLimit'],
     [{ controller: { enabled: false }, admission: { cronJobCap: { enabled: true } } }, 'need controller.enabled'],
     [{ agent: { enabled: false, relieve: { enabled: true } } }, 'need agent.enabled'],
+    [{ controller: { trimCronJobs: true }, config: without('cronjob-pileup') }, 'needs the rule cronjob-pileup'],
+    [{ config: without(...rulesOf('node')) }, 'every rule of the agent'],
+    [{ config: without(...rulesOf('cluster')) }, 'every rule of the controller'],
     [
       {
         agent: { reclaim: { rules: ['leaked-cgroups'] } },
