@@ -43,6 +43,34 @@ test.each([
   await expect(runtime.listContainers()).rejects.toThrow(cause);
 });
 
+const framed = (length: number, ...bytes: number[]): Buffer => Buffer.of(0, 0, 0, 0, length, ...bytes);
+const ONE_CONTAINER = framed(5, 10, 3, 10, 1, 97);
+
+function send(stream: ServerHttp2Stream, body: Buffer, status?: string): void {
+  stream.respond({ 'content-type': 'application/grpc' }, { waitForTrailers: status !== undefined });
+  stream.on('wantTrailers', () => stream.sendTrailers({ 'grpc-status': status, 'grpc-message': '100%25 full' }));
+  stream.end(body);
+}
+
+test.each([
+  ['has no status', ONE_CONTAINER, undefined, 'the connection ended before the answer did'],
+  ['ends in an error', ONE_CONTAINER, '13', '100% full'],
+  ['is cut between two records', framed(10, 10, 3, 10, 1, 97), '0', 'not one whole message'],
+  ['is two messages', Buffer.concat([ONE_CONTAINER, ONE_CONTAINER]), '0', 'not one whole message'],
+])('an answer that %s is not a list', async (_, body, status, cause) => {
+  const runtime = await runtimeThat((stream) => send(stream, body, status));
+  await expect(runtime.listContainers()).rejects.toThrow(cause);
+});
+
+test('a lost connection fails its call, and the next one connects again', async () => {
+  let calls = 0;
+  const runtime = await runtimeThat((stream) =>
+    ++calls === 1 ? stream.session?.destroy() : send(stream, ONE_CONTAINER, '0'),
+  );
+  await expect(runtime.listContainers()).rejects.toThrow('ListContainers failed');
+  expect(await runtime.listContainers()).toMatchObject([{ id: 'a' }]);
+});
+
 test('a missing socket is named', async () => {
   const socket = join(folderWith({}), 'absent.sock');
   const runtime = await connectRuntime(socket);
