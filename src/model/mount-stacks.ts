@@ -16,9 +16,8 @@ export function findStacks(table: MountTable): Stack[] {
   const keyOf = ({ shared, root }: Mount): string => `${String(shared)} ${root}`;
   const stacked = table.all.filter((mount) => {
     const parent = table.parentOf(mount);
-    return (
-      mount.shared !== undefined && parent !== mount && parent?.path === mount.path && keyOf(parent) === keyOf(mount)
-    );
+    if (mount.shared === undefined || parent === mount || parent?.shared !== mount.shared) return false;
+    return parent.path === mount.path && parent.root === mount.root;
   });
   return [...groupBy(stacked, keyOf).values()].map((peers) => {
     const byPath = groupBy(peers, ({ path }) => path);

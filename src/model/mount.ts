@@ -1,4 +1,4 @@
-import { groupBy } from './collections.ts';
+import { groupBy, lazily } from './collections.ts';
 
 /** One line of mountinfo, without its options, which can hold credentials. */
 export interface Mount {
@@ -22,10 +22,15 @@ export interface MountTable {
   at(path: string): Mount[];
   /** Those on other paths inside it. */
   inside(path: string): Mount[];
+  withId(id: number): Mount | undefined;
   parentOf(mount: Mount): Mount | undefined;
   childrenOf(mount: Mount): Mount[];
   /** Every mount of one filesystem. */
   onDevice(device: string): Mount[];
+  /** Those of them that show a folder of it: their root is that folder, or one above. In the table's order. */
+  showing(device: string, folder: string): Mount[];
+  /** The members of a peer group, and the mounts that receive from it. */
+  receiversOf(group: number): Mount[];
 }
 
 const indexes = new WeakMap<readonly Mount[], MountTable>();
@@ -38,27 +43,43 @@ export function indexMounts(all: readonly Mount[]): MountTable {
 }
 
 function buildIndex(all: readonly Mount[]): MountTable {
-  const byId = new Map(all.map((mount) => [mount.id, mount]));
-  const byPath = groupBy(all, (mount) => mount.path);
-  const byParent = groupBy(all, (mount) => mount.parentId);
-  const byDevice = groupBy(all, (mount) => mount.device);
-  const at = (path: string): Mount[] => byPath.get(path) ?? [];
+  const index = <Key>(keyOf: (mount: Mount) => Key): ((key: Key) => Mount[]) => {
+    const groups = lazily(() => groupBy(all, keyOf));
+    return (key) => groups().get(key) ?? [];
+  };
+  const byId = lazily(() => new Map(all.map((mount) => [mount.id, mount])));
+  const places = lazily(() => new Map(all.map((mount, place) => [mount, place])));
+  const inOrder = (mounts: Mount[]): Mount[] => mounts.sort((a, b) => (places().get(a) ?? 0) - (places().get(b) ?? 0));
+  const at = index(({ path }) => path);
+  const childrenOf = index(({ parentId }) => parentId);
+  const withRoot = index(({ device, root }) => `${device} ${root}`);
+  const [peers, slaves] = [index(({ shared }) => shared), index(({ master }) => master)];
   return {
     all,
     at,
-    parentOf: (mount) => byId.get(mount.parentId),
-    childrenOf: (mount) => byParent.get(mount.id) ?? [],
-    onDevice: (device) => byDevice.get(device) ?? [],
+    withId: (id) => byId().get(id),
+    parentOf: (mount) => byId().get(mount.parentId),
+    childrenOf: (mount) => childrenOf(mount.id),
+    onDevice: index(({ device }) => device),
+    showing: (device, folder) => inOrder(foldersUpFrom(folder).flatMap((root) => withRoot(`${device} ${root}`))),
+    receiversOf: (group) => [...peers(group), ...slaves(group)],
     inside(path) {
       // A Set visits what is added while it is walked.
       const found = new Set(at(path));
-      for (const mount of found) for (const child of byParent.get(mount.id) ?? []) found.add(child);
+      for (const mount of found) for (const child of childrenOf(mount.id)) found.add(child);
       return [...found].filter((mount) => mount.path !== path);
     },
   };
 }
 
+/** Every folder that `path` is within, from itself up to `/`. */
+export function foldersUpFrom(path: string): string[] {
+  const folders = [path];
+  for (let end = path.lastIndexOf('/'); end > 0; end = path.lastIndexOf('/', end - 1)) folders.push(path.slice(0, end));
+  return [...new Set(path.startsWith('/') ? [...folders, '/'] : folders)];
+}
+
 /** Whether `path` is `folder` or lies inside it. */
 export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder === '/' ? '/' : `${folder}/`);
+  return path.startsWith(folder) && (path.length === folder.length || folder === '/' || path[folder.length] === '/');
 }

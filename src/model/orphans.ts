@@ -1,7 +1,8 @@
+import { groupBy } from './collections.ts';
 import type { Kept } from './kubelet-tree.ts';
-import { isWithin, type Mount } from './mount.ts';
+import type { Mount } from './mount.ts';
 import type { Holder, RuntimeState } from './node.ts';
-import { podFolder, podMountPoint } from './pod-mount.ts';
+import { podMountPoint, podUidOf } from './pod-mount.ts';
 
 /** What is in the folder of a pod that has gone. */
 export interface FolderContents {
@@ -53,9 +54,13 @@ export interface OrphanParts {
   'staging-mounts': { suspects: StagingMount[]; uses: VolumeUse[] };
 }
 
+const grouped = new WeakMap<readonly Mount[], { root: string; byPod: Map<string | undefined, Mount[]> }>();
+
 export function mountsInPod(mounts: readonly Mount[], root: string, podUid: string): Mount[] {
-  const folder = podFolder(root, podUid);
-  return mounts.filter(({ path }) => isWithin(path, folder));
+  let known = grouped.get(mounts);
+  if (known?.root !== root) known = { root, byPod: groupBy(mounts, ({ path }) => podUidOf(root, path)) };
+  grouped.set(mounts, known);
+  return known.byPod.get(podUid) ?? [];
 }
 
 export function hasMountedVolume(mounts: readonly Mount[], root: string, podUid: string): boolean {

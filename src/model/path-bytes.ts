@@ -6,6 +6,7 @@ const UTF8_SEQUENCE =
 
 /** From text in which each character is one byte, as `latin1` reads it. */
 export function pathFromBytes(bytes: string): string {
+  if (!/[\x80-\xff]/.test(bytes)) return bytes;
   return bytes.replace(UTF8_SEQUENCE, (sequence) =>
     sequence.length === 1
       ? String.fromCharCode(0xdc00 + sequence.charCodeAt(0))

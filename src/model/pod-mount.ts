@@ -1,6 +1,6 @@
 import { groupBy } from './collections.ts';
 import { isWithin, type Mount, type MountTable } from './mount.ts';
-import { aliasesOf, takenAlong } from './propagation.ts';
+import { aliasesOf, placeIn, takenAlong } from './propagation.ts';
 
 /** What a path under `<kubelet root>/pods` is to the kubelet. */
 export interface PodMountPoint {
@@ -25,7 +25,9 @@ export function podFolder(root: string, podUid: string): string {
 
 export function podUidOf(root: string, path: string): string | undefined {
   const prefix = podFolder(root, '');
-  return path.startsWith(prefix) ? path.slice(prefix.length).split('/', 1)[0] : undefined;
+  if (!path.startsWith(prefix)) return undefined;
+  const end = path.indexOf('/', prefix.length);
+  return path.slice(prefix.length, end < 0 ? undefined : end);
 }
 
 /** Undefined for any path at which the kubelet does not itself mount: what is there is someone else's. */
@@ -58,7 +60,14 @@ export function mountsBeyondPod(table: MountTable, mount: Mount, podUid: string)
  * shows whatever is mounted on its source later, and unmounting that copy unmounts the original.
  */
 export function othersTakenAlong(table: MountTable, root: string, path: string): string[] {
-  const taken = table.at(path).flatMap((layer) => takenAlong(table, layer));
+  // Layers that sit on the same folder of one peer group take the same paths along, and a stack has thousands.
+  const alike = groupBy(table.at(path), (layer) => {
+    const parent = table.parentOf(layer);
+    return parent && `${String(parent.shared)} ${placeIn(parent, path)}`;
+  });
+  const taken = [...alike.values()]
+    .flatMap((layers) => layers.slice(0, 1))
+    .flatMap((layer) => takenAlong(table, layer));
   if (taken.length === 0) return [];
   const podUid = podUidOf(root, path);
   const folder = podUid === undefined ? path.replace(/(\/globalmount)?\/[^/]+$/, '') : podFolder(root, podUid);
@@ -71,11 +80,18 @@ export function subPathsOf(mounts: readonly Mount[], root: string, point: PodMou
   return mounts.filter((mount) => isWithin(mount.path, folder));
 }
 
+const grouped = new WeakMap<MountTable, { root: string; byPod: Map<string, PodMount[]> }>();
+
 /** The mounts at the kubelet's own mount points, by pod UID. Of those stacked on one path, only the top. */
-export function mountsByPod(table: MountTable, root: string): Map<string, PodMount[]> {
-  const podMounts = table.all.flatMap((mount) => {
+export function mountsByPod(table: MountTable, root: string): ReadonlyMap<string, PodMount[]> {
+  const known = grouped.get(table);
+  if (known?.root === root) return known.byPod;
+  const podMounts: PodMount[] = [];
+  for (const mount of table.all) {
     const point = podMountPoint(root, mount.path);
-    return point && table.at(mount.path).at(-1) === mount ? [{ mount, point }] : [];
-  });
-  return groupBy(podMounts, ({ point }) => point.podUid);
+    if (point && table.at(mount.path).at(-1) === mount) podMounts.push({ mount, point });
+  }
+  const byPod = groupBy(podMounts, ({ point }) => point.podUid);
+  grouped.set(table, { root, byPod });
+  return byPod;
 }

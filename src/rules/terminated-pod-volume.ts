@@ -42,8 +42,9 @@ export const terminatedPodVolume = defineRule({
     const spared: Spared[] = [];
 
     for (const [podUid, podMounts] of mountsByPod(table, kubelet.root)) {
-      const spare = (reason: string): void =>
-        void spared.push(...podMounts.map(({ mount }) => ({ identity: mount.path, reason })));
+      const spare = (reason: string): void => {
+        for (const { mount } of podMounts) spared.push({ identity: mount.path, reason });
+      };
       const owner = ownership(podUid);
       const seen = examined.get(podUid);
       if ('why' in owner) {
@@ -61,9 +62,11 @@ export const terminatedPodVolume = defineRule({
         continue;
       }
 
-      const leftovers = podMounts.flatMap((podMount) =>
-        seen.mounts.filter(({ path }) => path === podMount.mount.path).map((details) => ({ ...podMount, ...details })),
-      );
+      const details = new Map(seen.mounts.map((each) => [each.path, each]));
+      const leftovers = podMounts.flatMap((podMount) => {
+        const own = details.get(podMount.mount.path);
+        return own ? { ...podMount, ...own } : [];
+      });
       const verdicts = judge(leftovers, surroundings);
       const pod = owner.state === 'finished' ? owner.pod : undefined;
       const kept = whyKept([{ what: `Pod ${identity.name}`, keep: pod?.keep }], since, now);

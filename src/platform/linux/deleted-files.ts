@@ -1,8 +1,9 @@
 // Finds deleted files from /proc. A file is only looked at once its mount is known to be local: any other may be hung.
 import { fstatSync, openSync, statSync, type BigIntStats } from 'node:fs';
 import { posix } from 'node:path';
+import { lazily } from '../../model/collections.ts';
 import type { DeletedFile, DeletedFileHolder } from '../../model/deleted-files.ts';
-import { isWithin, type Mount } from '../../model/mount.ts';
+import { indexMounts, isWithin, type Mount, type MountTable } from '../../model/mount.ts';
 import { parseMountinfo } from '../../model/mountinfo.ts';
 import { pathFromBytes } from '../../model/path-bytes.ts';
 import { FOLDER, inFolder, mountIdOf, using } from './beneath.ts';
@@ -14,29 +15,30 @@ import { describeProcess, procLink, procList, procText } from './processes.ts';
 /** One way in which a process holds a file that has lost its name. */
 interface Hold extends Pick<DeletedFileHolder, 'by' | 'link' | 'use'> {
   path: string;
-  isOn: (mount: Mount) => boolean;
+  mountIn: (table: MountTable) => Mount | undefined;
 }
 
 const DELETED = ' (deleted)';
 const DELETED_MAPPING = /^0*(\w+)-0*(\w+) (\S+) \w+ (\w+):(\w+) \d+ +(\/.*) \(deleted\)$/gm;
+/** memfd, SysV and shared anonymous memory are on a mount of the kernel's own, which no table lists. */
+const KERNELS_OWN = /^\/(memfd:|SYSV[0-9a-f]{8}$|dev\/zero$)/;
 const LOCAL = /^(ext[234]|xfs|btrfs|zfs|f2fs|bcachefs|jfs|reiserfs|tmpfs)$/;
 const BLOCK_BYTES = 512;
 const ACCESS_MODE = 0o3;
 
 function findDeletedFiles(leastBytes: number): DeletedFile[] {
-  const mountinfo = procText('self', 'mountinfo') ?? '';
-  const ours = parseMountinfo(mountinfo);
-  const storeOf = stores(mountinfo, ours);
+  const mountinfo = lazily(() => procText('self', 'mountinfo') ?? '');
+  const ours = lazily(() => parseMountinfo(mountinfo()));
+  const storeOf = lazily(() => stores(mountinfo(), ours()));
   const files = new Map<string, DeletedFile>();
 
-  for (const { pids, mountinfo: theirs } of mountNamespaces()) {
-    let mounts: Mount[] | undefined;
-    for (const pid of pids) {
-      for (const { path, isOn, ...hold } of [...openHolds(pid), ...mappedHolds(pid)]) {
-        mounts ??= parseMountinfo(theirs);
-        // memfd, SysV and shared anonymous memory are on a mount of the kernel's own, which no table lists.
-        const mount = mounts.find(isOn) ?? ours.find(isOn);
-        const store = mount && storeOf(mount);
+  for (const namespace of mountNamespaces()) {
+    const theirs = namespace.ours ? ours : lazily(() => parseMountinfo(namespace.mountinfo()));
+    for (const pid of namespace.pids) {
+      for (const { path, mountIn, ...hold } of [...openHolds(pid), ...mappedHolds(pid)]) {
+        if (KERNELS_OWN.test(path)) continue;
+        const mount = mountIn(indexMounts(theirs())) ?? mountIn(indexMounts(ours()));
+        const store = mount && storeOf()(mount);
         if (!store) continue;
         const stats = unlessUnseen(() => statSync(hold.link, { bigint: true }));
         if (!stats?.isFile() || stats.nlink > 0n) continue;
@@ -50,7 +52,7 @@ function findDeletedFiles(leastBytes: number): DeletedFile[] {
           inode: String(stats.ino),
           path,
           isInMemory: store.type === 'tmpfs',
-          deletedBy: deletedBy(stats, () => folderChangedAt(pid, path, mount, mounts ?? [])),
+          deletedBy: deletedBy(stats, () => folderChangedAt(pid, path, mount, theirs())),
           holders: [],
         };
         files.set(key, file);
@@ -74,13 +76,14 @@ function openHolds(pid: number): Hold[] {
       link: `/proc/${String(pid)}/fd/${fd}`,
       use: (parseInt(flags, 8) & ACCESS_MODE) === 0 ? undefined : 'writes',
       path: target.slice(0, -DELETED.length),
-      isOn: (mount) => mount.id === Number(id),
+      mountIn: (table) => table.withId(Number(id)),
     };
   });
 }
 
 function mappedHolds(pid: number): Hold[] {
-  const mappings = [...(procText(pid, 'maps') ?? '').matchAll(DELETED_MAPPING)];
+  const maps = procText(pid, 'maps') ?? '';
+  const mappings = maps.includes(DELETED) ? [...maps.matchAll(DELETED_MAPPING)] : [];
   return mappings.map(([, start = '', end = '', access = '', major = '', minor = '', path = '']) => {
     const device = `${String(parseInt(major, 16))}:${String(parseInt(minor, 16))}`;
     return {
@@ -88,7 +91,7 @@ function mappedHolds(pid: number): Hold[] {
       link: `/proc/${String(pid)}/map_files/${start}-${end}`,
       use: access.includes('x') ? 'runs' : undefined,
       path: pathFromBytes(path),
-      isOn: (mount) => mount.device === device,
+      mountIn: (table) => table.onDevice(device)[0],
     };
   });
 }

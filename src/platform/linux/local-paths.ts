@@ -21,7 +21,7 @@ export function locateFolder(path: string, mounts: readonly Mount[]): { path: st
     const real = resolveLocally(path, mounts);
     if (real === undefined) return undefined;
     const id = using(openFolder(real), mountIdOf);
-    const mount = mounts.find((candidate) => candidate.id === id);
+    const mount = indexMounts(mounts).withId(id);
     return mount && { path: real, mount };
   });
 }

@@ -13,7 +13,7 @@ function findMountCopies({ root }: { root: string }): MountCopy[] {
   const copiesIn = copyFinder(parseMountinfo(procText('self', 'mountinfo') ?? ''), root);
   const found: MountCopy[][] = [];
   for (const { ours, pids, mountinfo } of mountNamespaces()) {
-    const copies = ours ? [] : copiesIn(mountinfo);
+    const copies = ours ? [] : copiesIn(mountinfo());
     if (copies.length === 0 || pids[0] === undefined) continue;
     const holder = { ...describeProcess(pids[0]), by: 'mount namespace' as const };
     found.push(copies.map((copy) => ({ ...copy, holder })));

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { closeSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
 import { codeOf } from '../../model/errors.ts';
 import type { Holder } from '../../model/node.ts';
 import { pathFromBytes } from '../../model/path-bytes.ts';
@@ -24,8 +24,20 @@ function ifSeen<Result>(read: () => Result): Result | undefined {
   }
 }
 
+/** For a file that gives no size, `readFileSync` takes a new buffer at each read, and a reading makes thousands. */
+const scratch = Buffer.allocUnsafe(64 * 1024);
+
 export function procText(pid: number | 'self', entry: string): string | undefined {
-  return ifSeen(() => readFileSync(`/proc/${String(pid)}/${entry}`, 'latin1'));
+  return ifSeen(() => {
+    const file = openSync(`/proc/${String(pid)}/${entry}`, 'r');
+    try {
+      let text = '';
+      for (let bytes; (bytes = readSync(file, scratch)) > 0;) text += scratch.toString('latin1', 0, bytes);
+      return text;
+    } finally {
+      closeSync(file);
+    }
+  });
 }
 
 /** Reading the link asks nothing of the filesystem that it points into. */

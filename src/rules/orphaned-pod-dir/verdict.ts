@@ -1,6 +1,6 @@
 import type { Leak, Remedy } from '../../model/finding.ts';
 import type { Kept } from '../../model/kubelet-tree.ts';
-import { isWithin } from '../../model/mount.ts';
+import { foldersUpFrom } from '../../model/mount.ts';
 import { whyTracked, type OrphanFolder } from '../../model/orphans.ts';
 import { counted, listed } from '../../model/prose.ts';
 import { shellCommand } from '../../model/shell.ts';
@@ -27,12 +27,12 @@ export function judgeFolder(
   subPaths: Map<Leftover, Verdict>,
 ): FolderVerdict | undefined {
   const { metadata, filledVolumes } = folder;
-  const bound = [...subPaths.keys()].map((subPath) => subPath.path);
-  const strangers = mounts.filter((mount) => !bound.some((subPath) => isWithin(mount, subPath)));
+  const bound = new Set([...subPaths.keys()].map((subPath) => subPath.path));
+  const strangers = mounts.filter((mount) => !foldersUpFrom(mount).some((each) => bound.has(each)));
   const files = folder.kept.flatMap((kept) => (kept.why === 'mount' ? [] : [{ ...kept, why: kept.why }]));
   const obstacles = [
     metadata.length > 0 && 'a leftover vol_data.json',
-    bound.length > 0 && counted(bound.length, 'mounted subPath'),
+    bound.size > 0 && counted(bound.size, 'mounted subPath'),
     filledVolumes.length > 0 && 'the files of an ephemeral volume',
     (strangers.length > 0 || files.some(({ why }) => why === 'data')) && 'what others left in it',
   ].filter((obstacle) => obstacle !== false);

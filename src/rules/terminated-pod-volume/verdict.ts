@@ -1,3 +1,4 @@
+import { groupBy } from '../../model/collections.ts';
 import { describeHolders } from '../../model/holder.ts';
 import type { MountTable } from '../../model/mount.ts';
 import type { LeftoverMount } from '../../model/node.ts';
@@ -25,16 +26,14 @@ export function judge(leftovers: Leftover[], surroundings: Surroundings): Map<Le
   const volumes = leftovers.filter(({ point }) => point.role === 'volume');
   const subPaths = leftovers.filter(({ point }) => point.role === 'subPath');
   const verdicts = new Map<Leftover, Verdict>();
-  for (const subPath of subPaths) {
-    const inMemory = volumes.some(
-      ({ mount, point }) => isMemoryVolume(mount, point) && mount.device === subPath.mount.device,
-    );
-    verdicts.set(subPath, judgeAlone(subPath, inMemory, surroundings));
-  }
+  const inMemory = new Set(
+    volumes.filter(({ mount, point }) => isMemoryVolume(mount, point)).map(({ mount }) => mount.device),
+  );
+  for (const subPath of subPaths)
+    verdicts.set(subPath, judgeAlone(subPath, inMemory.has(subPath.mount.device), surroundings));
+  const byVolume = groupBy(subPaths, ({ point }) => point.volume);
   for (const volume of volumes) {
-    const own = subPaths
-      .filter(({ point }) => point.volume === volume.point.volume)
-      .flatMap((subPath) => verdicts.get(subPath) ?? []);
+    const own = (byVolume.get(volume.point.volume) ?? []).flatMap((subPath) => verdicts.get(subPath) ?? []);
     verdicts.set(
       volume,
       afterSubPaths(judgeAlone(volume, isMemoryVolume(volume.mount, volume.point), surroundings), own),

@@ -36,7 +36,9 @@ export const mountHealth = defineSource({
       strandedIn(pid, waiters, context),
       seenTwice(context, ended),
     ]);
-    const remains = (mount: Mount): boolean => !ended.includes(mount) || lasting.includes(mount);
+    const released = new Set(ended);
+    for (const mount of lasting) released.delete(mount);
+    const remains = (mount: Mount): boolean => !released.has(mount);
     const sick = diagnoses
       .map((diagnosis) => ({ ...diagnosis, mounts: diagnosis.mounts.filter(remains) }))
       .filter((diagnosis) => diagnosis.mounts.length > 0);
@@ -55,6 +57,7 @@ async function examine(sick: Diagnosis[], all: Mount[], root: string, read: Read
   const devices = new Set(sick.map(({ device }) => device));
   const targets = sick.flatMap(({ mounts }) => mounts);
   const users = await read('findUsers', targets);
+  const usersOf = new Map(targets.map((mount, index) => [mount, users[index]]));
   // Another run, such as the agent's, may be probing just now. It lets go by itself, and is no user of the mount.
   const waiters = (await read('findWaiters')).filter(({ command, killed }) => command !== PROBE_NAME || killed);
   const foreignMounts = await read(
@@ -73,7 +76,7 @@ async function examine(sick: Diagnosis[], all: Mount[], root: string, read: Read
     examined.push({
       ...diagnosis,
       mounts,
-      holders: diagnosis.mounts.flatMap((mount) => users[targets.indexOf(mount)] ?? []),
+      holders: diagnosis.mounts.flatMap((mount) => usersOf.get(mount) ?? []),
       waiters: waiters.filter(({ device }) => device === diagnosis.device),
       foreignMounts: foreignMounts.filter(({ device }) => device === diagnosis.device),
     });

@@ -21,6 +21,9 @@ export interface Choice {
   remark?: string;
 }
 
+/** The usual kubelet is told without them. */
+type Mounts = () => Promise<readonly Mount[]>;
+
 interface Candidate {
   launch: Launch;
   pid?: number;
@@ -28,7 +31,7 @@ interface Candidate {
 
 export async function chooseLaunch(
   read: Reader,
-  mounts: readonly Mount[],
+  mounts: Mounts,
   running: RunningProgram[],
   given?: string,
 ): Promise<Choice> {
@@ -59,14 +62,14 @@ export async function chooseLaunch(
     const root =
       first.launch.distribution === KUBEADM
         ? await read('resolveLinks', rootOf(first.launch))
-        : await deduceRoot(read, mounts, launches).then(({ path }) => path, unlessAbsent);
+        : await deduceRoot(read, await mounts(), launches).then(({ path }) => path, unlessAbsent);
     if (root === undefined) throw missingRoot(rootOf(first.launch));
     return { root, ...((await ownerOf(read, mounts, root, live)) ?? first) };
   }
 
   const stopped = await installed(read);
   const launches = stopped.map(({ launch }) => launch);
-  const { path, origin } = await deduceRoot(read, mounts, launches);
+  const { path, origin } = await deduceRoot(read, await mounts(), launches);
   const { launch = unknownLaunch(path) } = (await ownerOf(read, mounts, path, stopped)) ?? {};
   return { root: path, launch, remark: `no kubelet runs; its root ${path} is taken from ${origin}` };
 }
@@ -91,13 +94,14 @@ async function installed(read: Reader): Promise<Candidate[]> {
 
 async function ownerOf(
   read: Reader,
-  mounts: readonly Mount[],
+  mounts: Mounts,
   root: string,
   candidates: Candidate[],
 ): Promise<Candidate | undefined> {
   for (const candidate of candidates) {
     const path = await read('resolveLinks', rootOf(candidate.launch));
-    if (path !== undefined && placeOf(mounts, path) === placeOf(mounts, root)) return candidate;
+    if (path === root) return candidate;
+    if (path !== undefined && placeOf(await mounts(), path) === placeOf(await mounts(), root)) return candidate;
   }
   return undefined;
 }

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { lazily } from '../../../model/collections.ts';
 import type { Mount } from '../../../model/mount.ts';
 import type { Kubelet } from '../../../model/node.ts';
 import type { HostOptions, Reader } from '../../../platform/host.ts';
@@ -28,7 +29,7 @@ export async function findLayout({ read, readMounts, options, note }: LayoutCont
   }
 
   const given = options.kubeletRoot === undefined ? undefined : resolve(options.kubeletRoot);
-  const { root, launch, pid, runningRoot, remark } = await chooseLaunch(read, await readMounts(), running, given);
+  const { root, launch, pid, runningRoot, remark } = await chooseLaunch(read, lazily(readMounts), running, given);
   if (remark !== undefined) note(remark);
   const { flags, distribution } = launch;
   const config = await readKubeletConfig(read, launch, pid !== undefined);

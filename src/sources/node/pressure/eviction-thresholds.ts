@@ -11,7 +11,12 @@ export const evictionThresholds = defineSource({
   needs: ['kubelet', 'mounts', 'signals'],
   async read({ host, signal }, { kubelet, mounts, signals }) {
     const read = host.reader({ signal });
-    const { launch, pid } = await chooseLaunch(read, mounts, await findKubelets(read), kubelet.root);
+    const { launch, pid } = await chooseLaunch(
+      read,
+      () => Promise.resolve(mounts),
+      await findKubelets(read),
+      kubelet.root,
+    );
     const settings = evictionSettings(launch, await readConfigFiles(read, launch, pid !== undefined));
     return withContainerfs(settings, signals);
   },

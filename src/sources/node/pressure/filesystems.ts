@@ -1,3 +1,4 @@
+import { groupBy } from '../../../model/collections.ts';
 import { isWithin, type Mount } from '../../../model/mount.ts';
 import type { Reading } from '../../../model/pressure.ts';
 import type { Reader } from '../../../platform/host.ts';
@@ -34,9 +35,10 @@ export async function readFilesystems(
 /** Goes down as a lookup does, since the longest path may belong to a mount that a later one hides. */
 function mountHolding(mounts: readonly Mount[], path: string): Mount | undefined {
   const onTheWay = mounts.filter((mount) => isWithin(path, mount.path)).sort((a, b) => a.path.length - b.path.length);
+  const children = groupBy(onTheWay, ({ parentId }) => parentId);
   const reached = new Set(onTheWay.slice(0, 1));
   for (const { id } of reached) {
-    const next = onTheWay.find((mount) => mount.parentId === id && mount.id !== id);
+    const next = children.get(id)?.find((mount) => mount.id !== id);
     if (next) reached.add(next);
   }
   return [...reached].at(-1);

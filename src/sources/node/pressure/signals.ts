@@ -1,4 +1,5 @@
 import { messageOf } from '../../../model/errors.ts';
+import type { Mount } from '../../../model/mount.ts';
 import type { Kubelet } from '../../../model/node.ts';
 import type { Reading } from '../../../model/pressure.ts';
 import { readRuntimeFolders, type RuntimeFolders } from '../../../platform/cri/read-filesystems.ts';
@@ -17,13 +18,15 @@ const answers = new WeakMap<Runtime, Promise<RuntimeFolders>>();
 export const signals = defineSource({
   name: 'signals',
   needs: ['kubelet'],
-  read: (context, { kubelet }) => readSignals(context, kubelet),
+  after: ['mounts'],
+  read: (context, { kubelet, mounts }) => readSignals(context, kubelet, mounts),
 });
 
 /** Cheap enough to poll. Without the runtime, imagefs and containerfs have no reading. */
 export async function readSignals(
   { host, signal, note = () => undefined }: Context,
   kubelet: Kubelet,
+  mounts?: readonly Mount[],
 ): Promise<Reading[]> {
   const read = host.reader({ signal });
   const folders = await runtimeFolders({ host, signal }, kubelet).catch((error: unknown) => {
@@ -32,7 +35,7 @@ export async function readSignals(
   });
   return [
     await readMemory(read),
-    ...(await readFilesystems(read, await readMounts(), { nodefs: kubelet.root, ...folders }, note)),
+    ...(await readFilesystems(read, mounts ?? (await readMounts()), { nodefs: kubelet.root, ...folders }, note)),
     await readPids(read),
   ];
 }

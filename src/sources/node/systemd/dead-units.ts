@@ -1,3 +1,4 @@
+import type { Mount } from '../../../model/mount.ts';
 import { isKubernetesMountUnit, type DeadUnits, type Systemd } from '../../../model/systemd.ts';
 import { matcherOfMounts } from '../../../model/unit-name.ts';
 import { readMounts } from '../../../platform/linux/mount-table.ts';
@@ -9,12 +10,17 @@ import { patternGroups } from './patterns.ts';
 export const deadUnits = defineSource({
   name: 'dead-units',
   needs: ['systemd'],
-  read: (context, { systemd }) => readDeadUnits(context, systemd),
+  after: ['mounts'],
+  read: (context, { systemd, mounts }) => readDeadUnits(context, systemd, mounts),
 });
 
-export async function readDeadUnits({ host, signal }: SystemdContext, { names }: Systemd): Promise<DeadUnits> {
+export async function readDeadUnits(
+  { host, signal }: SystemdContext,
+  { names }: Systemd,
+  mounts?: readonly Mount[],
+): Promise<DeadUnits> {
   const bus = await host.systemd(signal);
-  const earlier = await readMounts();
+  const earlier = mounts ?? (await readMounts());
   const inactive = await listUnits(
     bus,
     ['inactive'],
