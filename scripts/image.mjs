@@ -46,6 +46,8 @@ async function writeApp(root, addons) {
   write(program, readFileSync(program, 'utf8').replace(/^#!.*/, `#!${process.execPath}`));
   mkdirSync(path.join(root, 'usr/local/bin'), { recursive: true });
   symlinkSync(path.join(home, 'bilge.js'), path.join(root, 'usr/local/bin/bilge'));
+  // The chart starts the agent through `node`, to give it flags.
+  if (process.execPath !== '/usr/local/bin/node') symlinkSync(process.execPath, path.join(root, 'usr/local/bin/node'));
 }
 
 // With koffi loaded, this process has mapped just what bilge needs.

@@ -59,13 +59,13 @@ export class Host {
   }
 
   /**
-   * For a caller that reads again and again. Afterwards no child or connection is left, and what failed is tried
-   * afresh. Only suspects that were seen in this reading, and paths that are still stuck, are remembered.
+   * For a caller that reads again and again. Afterwards no connection is left and one idle child at most, and what
+   * failed is tried afresh. Only suspects that were seen in this reading, and paths that are still stuck, are remembered.
    */
   betweenReadings(): void {
     this.#reading += 1;
     this.sightings.dropUnrenewed();
-    this.workers.dismissIdle();
+    this.workers.rest();
     void this.#disconnect();
     forgetNodeEntry();
     void this.workers.stuck.review();

@@ -144,10 +144,10 @@ describeLab('bilge in a pod', (lab) => {
     );
     expect(stdout, stderr).not.toBe('');
     expect(JSON.parse(stdout)).toEqual([
-      { sick: ['silent'], failed: [], children: '' },
-      { sick: ['silent'], failed: expect.arrayContaining(['runtime']), children: '' },
-      { sick: ['silent'], failed: [], children: '' },
-      { sick: [], failed: [], children: '' },
+      { sick: ['silent'], failed: [], children: 1 },
+      { sick: ['silent'], failed: expect.arrayContaining(['runtime']), children: 1 },
+      { sick: ['silent'], failed: [], children: 1 },
+      { sick: [], failed: [], children: 1 },
     ]);
   });
 });

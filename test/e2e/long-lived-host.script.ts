@@ -10,14 +10,14 @@ import { readSnapshot } from '../../src/sources/read.ts';
 const host = new Host({ lean: true });
 const api = await connect({ env: process.env });
 const environment = { api: () => api!, host, signal: new AbortController().signal, now: Date.now, consistent: false };
-const children = () => readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8');
+const children = () => readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8').split(' ').length - 1;
 
 const readings = [];
 for (const command of process.argv.slice(2)) {
   execFileSync('sh', ['-ec', command], { stdio: 'ignore' });
   const snapshot = await readSnapshot(sources, ['mount-health', 'systemd'], environment, { scopes: ['node'] });
   host.betweenReadings();
-  for (let tries = 0; children() !== '' && tries < 600; tries++) await sleep(50);
+  for (let tries = 0; children() > 1 && tries < 600; tries++) await sleep(50);
   readings.push({
     sick: snapshot.parts['mount-health']?.sick.map(({ state }) => state),
     failed: snapshot.sources.filter(({ status }) => status === 'failed').map(({ name }) => name),

@@ -25,6 +25,8 @@ spec:
       containers:
         - name: agent
           {{- include "bilge.image" . | nindent 10 }}
+          {{- /* Less memory for a little more time. V8 takes these only as it starts. */}}
+          command: [node, --max-semi-space-size=1, --v8-pool-size=1, --optimize-for-size, --max-opt=1, /usr/local/bin/bilge]
           args:
             {{- include "bilge.args" $agent | nindent 12 }}
             - --node-name=$(NODE_NAME)
@@ -51,6 +53,7 @@ spec:
             {{- include "bilge.podEnv" . | nindent 12 }}
             - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
             - { name: BILGE_IN_POD, value: 'true' }
+            - { name: MALLOC_ARENA_MAX, value: '1' }
           ports:
             - { name: metrics, containerPort: 9757 }
           {{- include "bilge.probes" . | nindent 10 }}

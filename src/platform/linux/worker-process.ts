@@ -1,9 +1,8 @@
 // One worker, as its parent sees it.
 import { fork, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { withLinkedSignal } from '../linked-signal.ts';
 import { nodeEntry } from './node-entry.ts';
+import { procLink, procList } from './processes.ts';
 
 export interface Request {
   name: string;
@@ -14,8 +13,8 @@ export type Reply = { result: unknown } | { error: { message: string; code?: str
 
 const START_DEADLINE_MS = 60_000;
 const DYING_MS = 500;
-/** A worker makes short-lived garbage, and does one thing at a time. */
-const LEAN_FLAGS = ['--max-semi-space-size=1', '--v8-pool-size=1'];
+/** A worker makes short-lived garbage, does one thing at a time, and gains little from the optimizing compilers. */
+const LEAN_FLAGS = ['--max-semi-space-size=1', '--v8-pool-size=1', '--optimize-for-size', '--max-opt=1'];
 
 export function forkWorker(script: string, isLean: boolean): ChildProcess {
   const entry = nodeEntry();
@@ -47,21 +46,27 @@ export async function replyOf(
   caller: AbortSignal,
 ): Promise<Reply | undefined> {
   let reply: Reply | undefined;
+  // Plain listeners: giving up `once` or `sleep` makes an error with its stack, which costs more than most calls.
+  let stopWaiting = (): void => undefined;
   try {
-    reply = await withLinkedSignal([caller], (signal) =>
-      Promise.race([
-        once(child, 'message', { signal }).then(([message]) => message as Reply),
-        once(child, 'exit', { signal }).then(() => {
-          throw new Error('a child process ended before it answered');
-        }),
-        sleep(deadlineMs, undefined, { signal }),
-      ]),
-    );
+    caller.throwIfAborted();
+    reply = await new Promise<Reply | undefined>((resolve, reject) => {
+      const onEnd = (): void => reject(new Error('a child process ended before it answered'));
+      const timer = setTimeout(resolve, deadlineMs, undefined);
+      child.on('message', resolve).on('error', reject).on('exit', onEnd);
+      caller.addEventListener('abort', onEnd);
+      stopWaiting = (): void => {
+        clearTimeout(timer);
+        child.off('message', resolve).off('error', reject).off('exit', onEnd);
+        caller.removeEventListener('abort', onEnd);
+      };
+    });
     return reply;
   } catch (error) {
     caller.throwIfAborted();
     throw error;
   } finally {
+    stopWaiting();
     if (!reply) await kill(child);
   }
 }
@@ -70,6 +75,11 @@ export function dismiss(child: ChildProcess): void {
   child.kill('SIGKILL');
   if (child.connected) child.disconnect();
   child.unref();
+}
+
+/** What a call could leave it holding: a descriptor, a folder, or a pod's network. */
+export function holdingsOf({ pid }: ChildProcess): string {
+  return pid === undefined ? '' : [...procList(pid, 'fd'), procLink(pid, 'cwd'), procLink(pid, 'ns/net')].join();
 }
 
 export function hasEnded(child: ChildProcess): boolean {

@@ -1,8 +1,9 @@
 import type { ChildProcess } from 'node:child_process';
 import { formatDuration } from '../../model/duration.ts';
 import { readMounts } from './mount-table.ts';
+import { nodeEntry, type NodeEntry } from './node-entry.ts';
 import { pathOf, StuckCalls } from './stuck-calls.ts';
-import { dismiss, forkWorker, replyOf, untilReady, type Reply, type Request } from './worker-process.ts';
+import { holdingsOf, dismiss, forkWorker, replyOf, untilReady, type Reply, type Request } from './worker-process.ts';
 
 export interface CallOptions {
   signal: AbortSignal;
@@ -22,6 +23,8 @@ const DEFAULT_DEADLINE_MS = 10_000;
 /** Starting a child costs as much as dozens of calls. Past the eager ones, another starts only when the queue stands still. */
 const QUICK = { eagerChildren: 3, patienceMs: 250 };
 const LEAN = { eagerChildren: 1, patienceMs: 2000 };
+/** A heap that one large reading has grown is given back in the end. */
+const MOST_READINGS = 60;
 
 /** Child processes for calls that may block. A thread that is stuck in the kernel cannot be left behind; a process can. */
 export class Workers {
@@ -31,6 +34,7 @@ export class Workers {
   readonly #idle: ChildProcess[] = [];
   readonly #all = new Set<ChildProcess>();
   readonly #queue = new Set<(child?: ChildProcess) => void>();
+  readonly #records = new WeakMap<ChildProcess, { entry?: NodeEntry; holdings: string; readings: number }>();
   #starting = 0;
   #patience?: NodeJS.Timeout;
 
@@ -43,16 +47,31 @@ export class Workers {
     return (name, ...values) => this.#call({ name, values }, options) as Promise<never>;
   }
 
-  /** Their inotify watches end with them. */
-  dismissIdle(): void {
+  /**
+   * Between readings. Starting a child costs a third of a reading, so one is kept, if it holds nothing: no descriptor
+   * that it did not start with, such as an inotify watch, and no mount namespace that could otherwise end.
+   */
+  rest(): void {
+    const kept = this.#idle.find((child) => this.#mayStay(child));
     for (const child of this.#idle.splice(0)) {
-      this.#all.delete(child);
-      dismiss(child);
+      if (child === kept) this.#idle.push(child);
+      else this.#dismiss(child);
     }
   }
 
   close(): void {
     for (const child of this.#all) dismiss(child);
+  }
+
+  #mayStay(child: ChildProcess): boolean {
+    const record = this.#records.get(child);
+    if (!record || ++record.readings >= MOST_READINGS) return false;
+    return (record.entry?.pid ?? 1) === 1 && holdingsOf(child) === record.holdings;
+  }
+
+  #dismiss(child: ChildProcess): void {
+    this.#all.delete(child);
+    dismiss(child);
   }
 
   async #call(
@@ -95,7 +114,11 @@ export class Workers {
   }
 
   async #take(signal: AbortSignal): Promise<ChildProcess> {
-    for (let child = this.#idle.pop(); child; child = this.#idle.pop()) if (child.connected) return child;
+    const entry = nodeEntry();
+    for (let child = this.#idle.pop(); child; child = this.#idle.pop()) {
+      if (child.connected && this.#records.get(child)?.entry?.mounts === entry?.mounts) return child;
+      this.#dismiss(child);
+    }
     const freed = this.#all.size < this.#pace.eagerChildren ? undefined : await this.#nextFreed();
     if (freed) return freed;
     this.#starting += 1;
@@ -108,6 +131,7 @@ export class Workers {
         this.#all.delete(child);
         throw error;
       });
+      this.#records.set(child, { entry, holdings: holdingsOf(child), readings: 0 });
       return child;
     } finally {
       this.#starting -= 1;

@@ -10,7 +10,10 @@ import { scratchFolder } from '../scratch-folder.ts';
 import { mount } from '../sources/fixture-node.ts';
 
 /** A real worker blocks only on a hung mount, which takes the lab. */
-const STAND_IN = `process.on('message', ({ name }) => name === 'hang' || process.send({ result: process.pid }));
+const STAND_IN = `process.on('message', ({ name }) => {
+  if (name === 'hold') require('node:fs').openSync('/dev/null');
+  if (name !== 'hang') process.send({ result: process.pid });
+});
 process.send({ result: 'ready' });`;
 
 function leanWorkers() {
@@ -23,12 +26,14 @@ function leanWorkers() {
 }
 
 describe('lean workers', () => {
-  it('share one child, which ends when dismissed, and leave nothing on the signal', async () => {
+  it('share one child, which outlasts a reading unless it holds something, and leave nothing on the signal', async () => {
     const { workers, signal, call } = leanWorkers();
     const pids = new Set(await Promise.all(Array.from({ length: 50 }, () => call('pid'))));
     expect(pids.size).toBe(1);
     expect(getEventListeners(signal, 'abort')).toEqual([]);
-    workers.dismissIdle();
+    workers.rest();
+    expect(pids.has(await call('hold'))).toBe(true);
+    workers.rest();
     await vi.waitFor(() => expect(existsSync(`/proc/${[...pids][0]}`)).toBe(false), 30_000);
     expect(pids.has(await call('pid'))).toBe(false);
   });
