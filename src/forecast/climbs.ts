@@ -26,6 +26,10 @@ const REACH = { withinCycle: 2, pastCycle: 20 };
 
 /** A climb may be one more tooth of a saw, if an earlier fall was at least this share of it. */
 const LIKE_A_FALL = 0.6;
+/** The share of the ceiling that counts as full, since a clean-up may come between two readings. */
+const FULL = 0.99;
+/** A drop of this many times the usual change between readings is not noise. */
+const PAST_NOISE = 6;
 
 type Edge = keyof Block;
 
@@ -43,6 +47,7 @@ export function findClimbs(points: Point[], ceiling: number): Fit[] {
   const now = points.at(-1)?.[0] ?? 0;
   const shortestMs = now - (points.at(-FEWEST_READINGS)?.[0] ?? now);
   if (shortestMs === 0) return [];
+  const fellAt = whenFellFromCeiling(points, ceiling);
   const fits: Fit[] = [];
   for (let width = widthWithin((now - (points[0]?.[0] ?? now)) / 4); width * MOST_BLOCKS >= shortestMs; width /= 2) {
     const end = Math.floor(now / width) * width;
@@ -50,9 +55,22 @@ export function findClimbs(points: Point[], ceiling: number): Fit[] {
     const whole = points.filter(([time]) => time >= from && time < end);
     const scale = { points, width, blocks: blocksOf(whole, () => width), now, ceiling };
     const fit = curve(scale) ?? climb(scale, 'low') ?? climb(scale, 'high');
-    if (fit) fits.push(fit);
+    if (fit && fit.since > fellAt) fits.push(fit);
   }
   return fits;
+}
+
+/** The climb that filled it is over, though wide blocks go on showing it for hours. */
+function whenFellFromCeiling(points: Point[], ceiling: number): number {
+  const full = lastFull(points, ceiling);
+  if (!full) return -Infinity;
+  const noise = median(pairsOf(points.slice(-12)).map(([a, b]) => Math.abs(b[1] - a[1])));
+  const hasFallen = points.slice(-2).every(([, amount]) => amount < ceiling * FULL - PAST_NOISE * noise);
+  return hasFallen ? full[0] : -Infinity;
+}
+
+function lastFull(points: Point[], ceiling: number): Point | undefined {
+  return points.slice(0, -2).findLast(([, amount]) => amount >= ceiling * FULL);
 }
 
 function climb(scale: Scale, edge: Edge): Fit | undefined {
@@ -131,7 +149,7 @@ function judged(scale: Scale, edge: Edge, fit: Omit<Fit, 'falls' | 'standsAlone'
 
 /** A fall that came only at the limit, as by eviction, is no reason to expect one in time. */
 function countFalls({ blocks, points, ceiling }: Scale, edge: Edge, depth: number): number {
-  const fullAt = points.slice(0, -2).findLast(([, amount]) => amount >= ceiling * 0.99)?.[0] ?? -Infinity;
+  const fullAt = lastFull(points, ceiling)?.[0] ?? -Infinity;
   let falls = 0;
   let peak = -Infinity;
   for (const block of blocks) {

@@ -115,6 +115,12 @@ export const GROWING: Record<string, (dice: Dice) => Made> = {
       at: (m) => 20_000 + height * (m < from ? (m / period) % 1 : (m - from) / period) + 200 * dice.normal(),
     };
   },
+  'saw-tooth cleaned at the limit, third tooth': (dice) => {
+    const [period, height] = [dice.across(DAY, 3 * DAY), dice.between(5000, 15_000)];
+    const from = 2 * period;
+    const at = (m: number): number => LIMIT - height * (1 - (m < from ? (m / period) % 1 : (m - from) / period));
+    return { from: from + 2, at: (m) => Math.min(at(m) + 6 * dice.normal(), m < from ? LIMIT - 1 : Infinity) };
+  },
   'doubling, with a finding': (dice) => doubling(dice, 0),
   'doubling, no finding': (dice) => ({ at: doubling(dice, 0).at }),
   'doubling at uneven times': (dice) => doubling(dice, 0.6),

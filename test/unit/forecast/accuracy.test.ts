@@ -48,3 +48,9 @@ it.each([
 ])('dates %s in at most %d of the readings', (family, share) => {
   expect(shareDated(score(HARMLESS[family], SEED, false, CHECKS))).toBeLessThanOrEqual(share);
 });
+
+it.each([0, 1, 2])('does not date a series by the climb that ended in a clean-up at the limit (%d)', (offset) => {
+  const checks = score(GROWING['saw-tooth cleaned at the limit, third tooth'], SEED + offset, true, CHECKS);
+  expect(checks.filter(({ progress, error = 0 }) => progress < 0.9 && error > 0.5)).toEqual([]);
+  expect(shareDated(checks.filter(({ progress }) => progress > 0.65))).toBeGreaterThan(0.75);
+});
