@@ -29,3 +29,7 @@ inode-hog() { ## a Deployment whose pod keeps 8,000 files in its emptyDir
     command: [sh, -c, 'cd /scratch && seq 8000 | xargs touch && exec sleep 1000000']}]}}}}" | apply
   kubectl wait deployment/hog --for condition=Available --timeout 120s >/dev/null
 }
+
+spare-images() { ## four unused images of 20 MiB, preloaded
+  for n in 1 2 3 4; do bytes_image localhost/spare-$n:1 20M; done
+}
