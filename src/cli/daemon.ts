@@ -7,6 +7,7 @@ import { DEFAULT_SETTINGS } from '../model/settings.ts';
 import type { Scope } from '../model/snapshot.ts';
 import type { Client } from '../platform/kube/client.ts';
 import { connect } from '../platform/kube/connect.ts';
+import { DAEMON_TIMING } from '../platform/kube/timing.ts';
 import { mandateOf } from './acting.ts';
 import { choose, type Choices } from './choices.ts';
 import type { DaemonFlags } from './daemon-flags.ts';
@@ -38,7 +39,7 @@ export async function prepareDaemon(scope: Scope, flags: DaemonFlags): Promise<D
     kubeconfig: flags.kubeconfig,
     context: flags.context,
     env: process.env,
-    timing: { holdMs: 0 },
+    timing: DAEMON_TIMING,
   });
   if (!client) throw noCredentials();
   const mandate = mandateOf({ ...flags, yes: true }, chosen.settings);

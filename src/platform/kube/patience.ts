@@ -6,9 +6,6 @@ import type { Timing } from './timing.ts';
 const OBJECT_PATH = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/[^/]+(?=\/))?\/([^/]+)(\/[^/]+)?(\/[^/]+)?$/;
 const EVERY_READ = 'GET';
 
-/** Under the API server's own limit for a request, so that one which it has timed out is not made again. */
-const READ_WINDOW_MS = 45_000;
-
 interface Outage {
   since: number;
   error: Error;
@@ -35,7 +32,7 @@ export class Patience {
 
   /** How long after its first try a read may be made again. */
   get retryWindowMs(): number {
-    return this.isShort ? 2 * this.#timing.doubtMs : READ_WINDOW_MS;
+    return this.isShort ? 2 * this.#timing.doubtMs : this.#timing.retryMs;
   }
 
   get silenceMs(): number {

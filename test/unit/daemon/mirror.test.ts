@@ -4,6 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Mirror } from '../../../src/daemon/mirror.ts';
 import { mirroredApi } from '../../../src/daemon/mirrored-api.ts';
 import type { Client } from '../../../src/platform/kube/client.ts';
+import { DAEMON_TIMING } from '../../../src/platform/kube/timing.ts';
 import { MemoryCluster, object } from '../../builders/cluster.ts';
 import { clientOf, json, plain, standIn, status, type Answer } from '../platform/stand-in.ts';
 
@@ -114,7 +115,7 @@ describe('a mirror', () => {
     ['gets no answer', [list(5), stream('', endLater), () => undefined], /not answered/],
     ['has its watches ended at once', [list(5), stream('', end)], /ended at once/],
   ])('knows that it is behind while it %s', async (_, answers, reason) => {
-    const { mirror } = await mirrorOf(answers, { backoffMs: 20 });
+    const { mirror } = await mirrorOf(answers, { ...DAEMON_TIMING, backoffMs: 20 });
     await until(() => expect(mirror.whyBehind()).toMatch(reason));
   });
 
