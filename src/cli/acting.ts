@@ -5,7 +5,7 @@ import { NodeLock, type LockOptions } from '../executor/lock.ts';
 import type { Mandate, Workplace } from '../executor/run.ts';
 import { messageOf } from '../model/errors.ts';
 import { EXIT } from '../model/exit.ts';
-import type { Settings } from '../model/settings.ts';
+import { DEFAULT_ACTIONS_PER_SECOND, DEFAULT_MAX_ACTIONS, type Settings } from '../model/settings.ts';
 import type { Plan } from '../plans/plan.ts';
 import { follow } from '../platform/kube/abort.ts';
 import { plainText } from '../report/plain-text.ts';
@@ -20,7 +20,6 @@ export interface Acted extends Execution {
   stopped: boolean;
 }
 
-const DEFAULT_MAX_ACTIONS = 500;
 /** Longer than one eviction and its second reading take. */
 const LOCK_PATIENCE_MS = 120_000;
 
@@ -29,7 +28,7 @@ export function mandateOf({ yes = false, allow = [], maxActions }: ActingFlags, 
     yes,
     allow,
     maxActions: maxActions ?? settings.maxActions ?? DEFAULT_MAX_ACTIONS,
-    actionsPerSecond: settings.actionsPerSecond,
+    actionsPerSecond: settings.actionsPerSecond ?? DEFAULT_ACTIONS_PER_SECOND,
   };
 }
 

@@ -1,4 +1,5 @@
 import { InputError } from '../model/errors.ts';
+import { DEFAULT_ACTIONS_PER_SECOND } from '../model/settings.ts';
 import { parseTarget } from '../model/threshold.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { PROTOCOL, type Order } from '../remote/protocol.ts';
@@ -25,7 +26,7 @@ export async function orderOf(
   const { node, kubeletRoot, runtimeEndpoint, namespace, selector, rule, skipRule, finding } = flags;
   const { target, yes, allow, maxActions, savePlan } = flags;
   // The config's journal folder is one of this machine's, and stays here.
-  const { minAgeMs, failOn, actionsPerSecond, exclude, rules } = choices.settings;
+  const { minAgeMs, failOn, actionsPerSecond = DEFAULT_ACTIONS_PER_SECOND, exclude, rules } = choices.settings;
   const orderFor = (api: KubeApi): Order => ({
     type: 'order',
     protocol: PROTOCOL,

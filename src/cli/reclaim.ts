@@ -16,6 +16,9 @@ import { inspecting } from './inspection.ts';
 import { publish } from './publish.ts';
 import { reviewedPlan } from './reviewed-plan.ts';
 
+/** Only for an operator who is there to watch: the daemons keep the usual pace whatever their cap. */
+const BULK_PER_SECOND = 200;
+
 export async function reclaim(given: ReclaimFlags): Promise<number> {
   const saved = await reviewedPlan(given);
   if (given.from) return reclaimSaved(given.from, given);
@@ -27,9 +30,11 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
     ({ finding, rule }) => (flags.finding?.includes(finding) ?? true) && (flags.rule?.includes(rule) ?? true),
   );
 
+  const bulkPerSecond = settings.actionsPerSecond ?? BULK_PER_SECOND;
+  const mandate = { ...mandateOf(flags, settings), bulkPerSecond };
   const acted = await inspecting(flags, choices, async (inspection) => {
     const first = await inspection.observe();
-    const done = await act(reclaimPlan(reviewed), first, mandateOf(flags, settings), settings, inspection);
+    const done = await act(reclaimPlan(reviewed), first, mandate, settings, inspection);
     const unseen = (flags.finding ?? []).filter((id) => !first.findings.some((finding) => finding.id === id));
     done.notes.push(...unseen.map((id) => `There is no finding ${id} here now.`), ...elsewhere(saved, first.snapshot));
     return done;

@@ -16,7 +16,7 @@ export interface Session {
   stop: AbortSignal;
   /** Give up on the current step. */
   signal: AbortSignal;
-  progress: (text: string) => void;
+  progress: (text: string, isLong?: boolean) => void;
   /** What the reader must know about how the run went. */
   notes: () => string[];
 }
@@ -38,8 +38,8 @@ export async function inSession<Result>(
       now: clock.now,
       stop,
       signal: abandon,
-      progress: (text) => {
-        progress.update(text);
+      progress: (text, isLong) => {
+        progress.update(text, isLong);
         caller?.progress(text);
       },
       notes: () => [...clock.notes(), ...(stop.aborted ? [`Stopped early: ${messageOf(stop.reason)}.`] : [])],

@@ -2,11 +2,15 @@ import pMap from 'p-map';
 import { groupBy } from '../model/collections.ts';
 import type { Intent, Outcome } from '../model/outcome.ts';
 import { counted, formatCount } from '../model/prose.ts';
+import { DEFAULT_MAX_ACTIONS } from '../model/settings.ts';
 import { intentOf, type Plan, type Round } from '../plans/plan.ts';
 import type { Assessment } from '../rules/assess.ts';
+import { BULK_ACTIONS, bulkOf, FEWEST_IN_BULK } from './bulk/index.ts';
 import { confirmerOf, type Confirmer } from './confirm.ts';
+import { dispatch, type Task } from './dispatch.ts';
 import { changesNode } from './lock.ts';
-import { isPermitted, PARALLEL_READS, Run, skipped, type Mandate, type Workplace } from './run.ts';
+import { isPermitted, PARALLEL_READS, Run, type Mandate, type Workplace } from './run.ts';
+import { PARALLEL_DELETES } from './throttle.ts';
 
 export interface Execution {
   /** The last reading: what remains. */
@@ -20,12 +24,12 @@ export interface Execution {
 const PARALLEL_STEPS = 32;
 
 /** The only way in which bilge changes anything. Every guard runs here, so that no caller can forget one. */
-export async function execute(
-  plan: Plan,
-  first: Assessment,
-  mandate: Mandate,
-  workplace: Workplace,
-): Promise<Execution> {
+export async function execute(plan: Plan, first: Assessment, mandate: Mandate, given: Workplace): Promise<Execution> {
+  let isLong = false;
+  const progress = (text: string): void => {
+    given.progress(text, isLong);
+  };
+  const workplace = { ...given, progress };
   const run = new Run(mandate, workplace);
   const { outcomes, budget } = run;
   const notes: string[] = [];
@@ -42,6 +46,9 @@ export async function execute(
       }
     }
     const before = outcomes.length;
+    const permitted =
+      'intents' in round && mandate.yes ? round.intents.filter((each) => isPermitted(each, mandate)) : [];
+    isLong ||= Math.min(permitted.length, budget.left) > DEFAULT_MAX_ACTIONS;
     // A rehearsal changes nothing, so the first reading serves it throughout.
     const observe = mandate.yes ? workplace.observe : () => Promise.resolve(first);
     if ('steps' in round) await runSteps(round, assessment, run, workplace);
@@ -57,6 +64,10 @@ export async function execute(
   // What a plan's own step leaves held, a later one may release.
   await run.measure();
 
+  if (run.throttle.pauses > 0)
+    notes.push(
+      `The API server had too many requests (429): the run paused ${counted(run.throttle.pauses, 'time')}, and slowed down.`,
+    );
   if (budget.cut > 0) {
     notes.push(
       `The plan was cut short at --max-actions ${String(mandate.maxActions)}: ${counted(budget.cut, 'more action')} would follow.`,
@@ -72,19 +83,22 @@ async function runRemedies(
 ): Promise<void> {
   const failed = new Set<string>();
   for (const batch of groupBy(intents, ({ rule, namespace }) => `${rule} ${namespace ?? ''}`).values()) {
+    const isBulk = !watch && batch.filter(({ action }) => BULK_ACTIONS.has(action)).length >= FEWEST_IN_BULK;
+    const shared = { watch, failed, bulk: isBulk ? bulkOf(run.governed) : undefined };
     let confirmer: Promise<Confirmer> | undefined;
-    const attempt = async (intent: Intent, index: number): Promise<Outcome | undefined> => {
-      progress(describeProgress(intent, index, batch.length));
-      if (failed.has(intent.finding)) return skipped(intent, 'an earlier step of this finding failed');
-      const outcome = await run.attempt(
-        intent,
-        async () => (await (confirmer ??= observe(intent).then(confirmerOf)))(intent),
-        watch,
-      );
-      if (outcome?.outcome === 'failed') failed.add(intent.finding);
-      return outcome;
-    };
-    run.record(await pMap(batch, attempt, { concurrency: run.isRehearsal ? PARALLEL_READS : 1 }));
+    const tasks = batch.map((intent, index): Task => {
+      const widthIfActing = isBulk && BULK_ACTIONS.has(intent.action) ? PARALLEL_DELETES : 1;
+      const confirm = async (): Promise<ReturnType<Confirmer>> =>
+        (await (confirmer ??= observe(intent).then(confirmerOf)))(intent);
+      return {
+        width: run.isRehearsal ? PARALLEL_READS : widthIfActing,
+        start() {
+          progress(describeProgress(intent, index, batch.length));
+          return run.attempt(intent, confirm, shared);
+        },
+      };
+    });
+    run.record(await dispatch(tasks, run.budget));
     await run.measure();
   }
 }
@@ -102,7 +116,7 @@ async function runSteps(
       return run.attempt(
         intentOf(step, { finding: purpose, rule: purpose }),
         () => Promise.resolve({ step, snapshot }),
-        watch,
+        { watch },
       );
     },
     { concurrency: PARALLEL_STEPS },

@@ -8,29 +8,52 @@ import type { ActionName, Step } from '../model/step.ts';
 import type { Assessment } from '../rules/assess.ts';
 import type { ActionContext, Performed, Refusal } from './action.ts';
 import { prepare } from './actions/index.ts';
-import { Budget } from './budget.ts';
+import { Budget, type Allowance } from './budget.ts';
+import { BULK_ACTIONS, type Bulk } from './bulk/index.ts';
 import type { Journal } from './journal.ts';
 import { keepGuard } from './keep-guard.ts';
 import type { NodeLock } from './lock.ts';
 import { gaugeSignal } from './signal-gauge.ts';
+import { Throttle, Throttled } from './throttle.ts';
 
 /** What the operator permits. */
-export interface Mandate {
+export interface Mandate extends Allowance {
   yes: boolean;
   allow: readonly (ActionName | 'disruptive')[];
-  maxActions: number;
-  actionsPerSecond: number;
 }
 
-export interface Workplace extends Omit<ActionContext, 'snapshot'> {
+export interface Workplace extends Omit<ActionContext, 'snapshot' | 'bulk'> {
   /** A new reading. With a focus it is consistent, and covers only what that intent's rule needs. */
   observe: (focus?: Intent) => Promise<Assessment>;
   /** Once this is aborted no step starts. `signal`, which abandons the current one, follows a little later. */
   stop: AbortSignal;
   journal: Journal;
   lock: NodeLock;
-  progress: (text: string) => void;
+  /** `isLong`: the run goes beyond the default cap, so its progress is worth a line in a log. */
+  progress: (text: string, isLong?: boolean) => void;
 }
+
+interface Confirmed {
+  step: Step;
+  snapshot: Snapshot;
+}
+
+/** What the steps that were planned together share. */
+interface Batch {
+  watch?: Signal;
+  bulk?: Bulk;
+  /** The findings of which a step has failed. Unset where no step depends on another. */
+  failed?: Set<string>;
+}
+
+/** The run was paused after the step's checks began, and nothing has been changed. */
+const STALE = Symbol('stale');
+type Result = Outcome | Refusal | typeof STALE;
+
+/** These change API objects and nothing else, so after a 429 they can begin again. */
+const OBJECT_ACTIONS: ReadonlySet<ActionName> = new Set([...BULK_ACTIONS, 'suspend-cronjob']);
+const PUT_OFF = 'put off: the API server has too many requests';
+const EARLIER_FAILED = 'an earlier step of this finding failed';
 
 /** How long a second reading waits for what is still going away. */
 const SETTLE_MS = 45_000;
@@ -39,6 +62,9 @@ export const PARALLEL_READS = 8;
 export class Run {
   readonly outcomes: Outcome[] = [];
   readonly budget: Budget;
+  readonly throttle: Throttle;
+  /** The workplace, with its requests under the throttle. */
+  readonly governed: Workplace;
   readonly #mandate: Mandate;
   readonly #workplace: Workplace;
   readonly #whyKept: (step: Step) => Promise<string | undefined>;
@@ -47,8 +73,10 @@ export class Run {
   constructor(mandate: Mandate, workplace: Workplace) {
     this.#mandate = mandate;
     this.#workplace = workplace;
-    this.#whyKept = keepGuard(workplace);
-    this.budget = new Budget(mandate.maxActions, mandate.actionsPerSecond);
+    this.budget = new Budget(mandate);
+    this.throttle = new Throttle(workplace.progress);
+    this.governed = { ...workplace, api: this.throttle.govern(workplace.api) };
+    this.#whyKept = keepGuard(this.governed);
   }
 
   get isRehearsal(): boolean {
@@ -65,40 +93,83 @@ export class Run {
    */
   async attempt(
     intent: Intent,
-    confirm: () => Promise<{ step: Step; snapshot: Snapshot } | Refusal>,
-    watch?: Signal,
+    confirm: () => Promise<Confirmed | Refusal>,
+    batch: Batch,
   ): Promise<Outcome | undefined> {
-    const { stop } = this.#workplace;
+    if (batch.failed?.has(intent.finding)) return skipped(intent, EARLIER_FAILED);
     if (!isPermitted(intent, this.#mandate)) return skipped(intent, permissionNeeded(intent));
     if (!this.budget.take()) return undefined;
-    const refuse = (reason: string): Outcome => {
-      this.budget.giveBack();
-      return skipped(intent, reason);
-    };
 
     const confirmed = await confirm();
-    if (!this.isRehearsal) await this.budget.pace(stop);
-    if (stop.aborted) return refuse(messageOf(stop.reason));
-    if ('refused' in confirmed) return refuse(confirmed.refused);
-    const kept = await this.#whyKept(confirmed.step);
-    if (kept !== undefined) return refuse(kept);
-    if (this.isRehearsal) return { ...intent, outcome: 'planned' };
-
-    let prepared, gauge;
-    try {
-      const context = { ...this.#workplace, snapshot: confirmed.snapshot };
-      gauge = watch && (await gaugeSignal(watch, intent.action, context));
-      prepared = await prepare(confirmed.step, context);
-    } catch (error) {
-      return failed(intent, messageOf(error));
+    let result: Result = STALE;
+    while (result === STALE) {
+      if ('refused' in confirmed) result = this.#whyHalted(intent, batch) ?? confirmed;
+      else if (OBJECT_ACTIONS.has(intent.action))
+        result = await this.throttle.admit(() => this.#try(intent, confirmed, batch));
+      else result = await this.#try(intent, confirmed, batch);
     }
-    if ('refused' in prepared) return refuse(prepared.refused);
+    if ('refused' in result) {
+      this.budget.giveBack();
+      return skipped(intent, result.refused);
+    }
+    if (result.outcome === 'failed') batch.failed?.add(intent.finding);
+    else this.throttle.passed();
+    if (batch.watch) await this.measure();
+    return result;
+  }
 
-    await this.#workplace.journal.write({ event: 'before', intent, record: prepared.record });
-    const outcome = await this.#perform(intent, prepared.perform, gauge);
-    await this.#workplace.journal.write({ event: 'after', outcome });
-    if (watch) await this.measure();
-    return outcome;
+  async #try(intent: Intent, { step, snapshot }: Confirmed, batch: Batch): Promise<Result> {
+    const { journal, stop } = this.#workplace;
+    const isOnObject = OBJECT_ACTIONS.has(step.action);
+    const bulk = BULK_ACTIONS.has(step.action) ? batch.bulk : undefined;
+
+    let prepared, gauge, pauses;
+    try {
+      await this.#waitForTurn(isOnObject, bulk !== undefined);
+      pauses = this.throttle.pauses;
+      const halted = this.#whyHalted(intent, batch);
+      if (halted) return halted;
+      const kept = await this.#whyKept(step);
+      if (this.isRehearsal) return kept === undefined ? { ...intent, outcome: 'planned' } : { refused: kept };
+      if (isOnObject && this.throttle.pauses !== pauses) return STALE;
+      if (kept !== undefined) return { refused: kept };
+
+      const context = { ...(isOnObject ? this.governed : this.#workplace), snapshot, bulk };
+      gauge = batch.watch && (await gaugeSignal(batch.watch, intent.action, context));
+      prepared = await prepare(step, context);
+    } catch (error) {
+      return isOnObject && stop.aborted ? { refused: messageOf(stop.reason) } : failed(intent, messageOf(error));
+    }
+    if ('refused' in prepared) return prepared;
+
+    await journal.write({ event: 'before', intent, record: prepared.record });
+    // While it was checked and recorded, the run may have been stopped or paused, or a step beside it may have failed.
+    const halted = isOnObject ? this.#whyHalted(intent, batch) : undefined;
+    if (halted) {
+      await journal.write({ event: 'after', outcome: skipped(intent, halted.refused) });
+      return halted;
+    }
+    const isStale = isOnObject && this.throttle.pauses !== pauses;
+    const result = isStale ? STALE : await this.#perform(intent, prepared.perform, gauge);
+    if (result !== STALE && result.outcome === 'failed') batch.failed?.add(intent.finding);
+    await journal.write({ event: 'after', outcome: result === STALE ? skipped(intent, PUT_OFF) : result });
+    return result;
+  }
+
+  async #waitForTurn(isOnObject: boolean, isBulk: boolean): Promise<void> {
+    if (this.isRehearsal) return;
+    const { stop } = this.#workplace;
+    // Steps that a pause lets go together are spaced out again.
+    do {
+      if (isOnObject) await this.throttle.clear(stop);
+      await this.budget.pace(this.budget.gapMs(isBulk) * (isOnObject ? this.throttle.slowdown : 1), stop);
+    } while (isOnObject && this.throttle.isPaused);
+  }
+
+  #whyHalted({ finding }: Intent, { failed }: Batch): Refusal | undefined {
+    const { stop } = this.#workplace;
+    if (stop.aborted) return { refused: messageOf(stop.reason) };
+    return failed?.has(finding) ? { refused: EARLIER_FAILED } : undefined;
   }
 
   /** Takes the second reading of every step that has been done since the last call. */
@@ -123,9 +194,9 @@ export class Run {
     intent: Intent,
     perform: () => Promise<Performed | Refusal>,
     gauge = (performed: Performed) => performed,
-  ): Promise<Outcome> {
+  ): Promise<Outcome | typeof STALE> {
     const { signal, stop, lock } = this.#workplace;
-    const lost = lock.whyLost();
+    const lost = stop.aborted ? messageOf(stop.reason) : lock.whyLost();
     if (lost !== undefined) return skipped(intent, lost);
     try {
       const result = await perform();
@@ -134,6 +205,7 @@ export class Run {
       this.#unmeasured.set(outcome, gauge(result));
       return outcome;
     } catch (error) {
+      if (error instanceof Throttled) return STALE;
       return failed(
         intent,
         signal.aborted ? `abandoned (${messageOf(stop.reason)}); it may have taken effect` : messageOf(error),

@@ -22,17 +22,20 @@ export interface Settings {
   failOn: Severity;
   /** Unset: the command's own default. */
   maxActions?: number;
-  actionsPerSecond: number;
+  /** Unset: the usual pace, which `reclaim` raises for bulk deletes beyond the default cap. */
+  actionsPerSecond?: number;
   /** Unset: the usual places. */
   journalFolder?: string;
   exclude: Exclusion[];
   rules: Record<string, RuleSettings>;
 }
 
+export const DEFAULT_MAX_ACTIONS = 500;
+export const DEFAULT_ACTIONS_PER_SECOND = 20;
+
 export const DEFAULT_SETTINGS: Settings = {
   minAgeMs: 10 * 60_000,
   failOn: 'warning',
-  actionsPerSecond: 20,
   exclude: [],
   rules: {},
 };

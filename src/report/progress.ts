@@ -3,22 +3,32 @@ import yoctoSpinner from 'yocto-spinner';
 import { plainText } from './plain-text.ts';
 
 export interface Progress {
-  update(text: string): void;
+  /** Where there is no spinner, only a long run's updates are written, and few of those. */
+  update(text: string, isLong?: boolean): void;
   /** Erases the line, for good: a late update from abandoned work is ignored. */
   stop(): void;
 }
 
 const SHOW_CURSOR = '\x1b[?25h';
+const LINE_GAP_MS = 10_000;
 
 export function createProgress(stream: Writable & { isTTY?: boolean }, env: NodeJS.ProcessEnv): Progress {
   // With CI set, the spinner would print a line for every update.
-  let isShown = stream.isTTY === true && env.TERM !== 'dumb' && env.CI === undefined;
+  const hasSpinner = stream.isTTY === true && env.TERM !== 'dumb' && env.CI === undefined;
   // Its own handlers exit at once, in the middle of a step.
   const spinner = yoctoSpinner({ stream, handleSignals: false });
   const write = stream.write.bind(stream);
+  let isStopped = false;
+  let nextLineAt = 0;
   return {
-    update(text) {
-      if (!isShown) return;
+    update(text, isLong = false) {
+      if (isStopped) return;
+      if (!hasSpinner) {
+        if (!isLong || performance.now() < nextLineAt) return;
+        nextLineAt = performance.now() + LINE_GAP_MS;
+        write(`bilge: ${plainText(text)}\n`);
+        return;
+      }
       if (spinner.isSpinning) {
         spinner.text = plainText(text);
         return;
@@ -29,7 +39,7 @@ export function createProgress(stream: Writable & { isTTY?: boolean }, env: Node
       write(SHOW_CURSOR);
     },
     stop() {
-      isShown = false;
+      isStopped = true;
       spinner.stop();
     },
   };

@@ -35,6 +35,14 @@ test.each([
   expect(drain()).toBe('');
 });
 
+test("without a terminal, a long run's progress is a line now and then", () => {
+  const { stream, drain } = screen(false);
+  const progress = createProgress(stream, {});
+  progress.update('deleting \x07 (1 of 900)', true);
+  progress.update('deleting (2 of 900)', true);
+  expect(drain()).toBe('bilge: deleting \\x07 (1 of 900)\n');
+});
+
 test('progress leaves signals alone and the cursor shown, and stays stopped', () => {
   const listeners = () => [process.listenerCount('SIGINT'), process.listenerCount('SIGTERM')];
   const before = listeners();

@@ -8,7 +8,11 @@ import type { ActionContext, Refusal } from '../action.ts';
 const POLL_MS = 250;
 
 export function pathOf({ apiVersion, kind, namespace, name }: ObjectRef): string {
-  return resourcePath(apiVersion, `${kind.toLowerCase()}s`, namespace, name);
+  return resourcePath(apiVersion, pluralOf(kind), namespace, name);
+}
+
+function pluralOf(kind: string): string {
+  return `${kind.toLowerCase()}s`;
 }
 
 /** The object as it is now, unless it has gone or another has taken its name. */
@@ -51,10 +55,15 @@ export async function stillThere<Kept extends Meta>(
   { apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>,
   objects: Kept[],
   settleBy: number,
-  { api, signal }: ActionContext,
+  { api, signal, bulk }: ActionContext,
 ): Promise<Kept[]> {
   const left: Kept[] = [];
   for (const object of objects) {
+    if (bulk) {
+      const list = resourcePath(apiVersion, pluralOf(kind), object.namespace);
+      if (await bulk.census.remains(list, object.uid, settleBy)) left.push(object);
+      continue;
+    }
     const path = pathOf({ apiVersion, kind, ...object });
     const exists = async (): Promise<boolean> =>
       (await api().get<ApiObject>(path, { metadataOnly: true, signal }))?.metadata.uid === object.uid;

@@ -10,16 +10,17 @@ import { resourcePath } from '../../platform/kube/paths.ts';
 import { readWarnings, unexplained } from '../../sources/cluster/events.ts';
 import { trimJob, type ApiJob } from '../../sources/cluster/jobs.ts';
 import { trimNode, type ApiNode } from '../../sources/cluster/nodes.ts';
-import { trimPod, type ApiPod } from '../../sources/cluster/trim-pod.ts';
-import type { Action, ActionContext, Measurement } from '../action.ts';
+import { trimPod } from '../../sources/cluster/trim-pod.ts';
+import type { Action, ActionContext, Measurement, Performed } from '../action.ts';
 import { pathOf, preconditionsOf, readAgain, refusalFor, stillThere } from './api-object.ts';
+import { readPods } from './job-pods.ts';
 
 export const deleteJob: Action<DeleteJobStep> = async (step, context) => {
   const body = await readAgain<ApiJob>(step.job, context);
   if ('refused' in body) return body;
   const job = trimJob(body);
   // A Job's resourceVersion does not change when its pod starts, so the preconditions cannot stand in for this.
-  const podBodies = await readPods(body, context);
+  const podBodies = await readPods(body, fullCountOf(body), context);
   const pods = podBodies.map(trimPod);
   const bearers = pods.map((pod) => ({ what: describeObject({ kind: 'Pod', ...pod }), keep: pod.keep }));
   const refused =
@@ -40,22 +41,14 @@ export const deleteJob: Action<DeleteJobStep> = async (step, context) => {
       } catch (error) {
         return refusalFor(error);
       }
-      return { measure: (settleBy) => measure(job, pods, settleBy, context) };
+      return deleted(job, pods, context);
     },
   };
 };
 
-export function readPods({ metadata, spec }: ApiJob, { api, signal }: ActionContext): Promise<ApiPod[]> {
-  const labels = Object.entries(spec.selector?.matchLabels ?? {});
-  const labelSelector = labels.map((label) => label.join('=')).join(',') || undefined;
-  return api().list(
-    resourcePath('v1', 'pods', metadata.namespace),
-    { labelSelector, consistent: true, signal },
-    (pod: ApiPod) =>
-      pod.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid)
-        ? { apiVersion: 'v1', kind: 'Pod', ...pod }
-        : undefined,
-  );
+/** A Job that has all the pods that it may run at once gets another only when one of those ends or goes. */
+function fullCountOf({ spec: { parallelism = 1 }, status }: ApiJob): number | undefined {
+  return status?.active === parallelism ? parallelism : undefined;
 }
 
 async function whyNotStuck(
@@ -81,6 +74,11 @@ async function whyStatusIsStale(pods: Pod[], { api, signal }: ActionContext): Pr
     }
   }
   return undefined;
+}
+
+/** Made out here, so that it holds on to no body until its batch is measured. */
+function deleted(job: Job, pods: Pod[], context: ActionContext): Performed {
+  return { measure: (settleBy) => measure(job, pods, settleBy, context) };
 }
 
 async function measure(job: Job, pods: Pod[], settleBy: number, context: ActionContext): Promise<Measurement> {

@@ -1,8 +1,9 @@
 import type { DeletePodStep } from '../../model/floods.ts';
+import type { Meta } from '../../model/object.ts';
 import { trimMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
 import { briefPod, formerJobOf } from '../../sources/cluster/ended-pods.ts';
 import type { ApiPod } from '../../sources/cluster/trim-pod.ts';
-import type { Action, ActionContext } from '../action.ts';
+import type { Action, ActionContext, Performed } from '../action.ts';
 import { deleteAlone, pathOf, preconditionsOf, readAgain, stillThere } from './api-object.ts';
 
 export const deletePod: Action<DeletePodStep> = async (step, context) => {
@@ -18,16 +19,20 @@ export const deletePod: Action<DeletePodStep> = async (step, context) => {
     record: body,
     async perform() {
       const refusal = await deleteAlone(step.pod, preconditionsOf(body), context);
-      if (refusal) return refusal;
-      return {
-        async measure(settleBy) {
-          const { length: left } = await stillThere(step.pod, [pod], settleBy, context);
-          return { freed: { pods: 1 - left }, remains: left > 0 ? 'it is still being deleted' : undefined };
-        },
-      };
+      return refusal ?? deleted(step, pod, context);
     },
   };
 };
+
+/** Made out here, so that it holds on to no body until its batch is measured. */
+function deleted(step: DeletePodStep, pod: Meta, context: ActionContext): Performed {
+  return {
+    async measure(settleBy) {
+      const { length: left } = await stillThere(step.pod, [pod], settleBy, context);
+      return { freed: { pods: 1 - left }, remains: left > 0 ? 'it is still being deleted' : undefined };
+    },
+  };
+}
 
 async function whyNotAStray(pod: ApiPod, { api, signal }: ActionContext): Promise<string | undefined> {
   const job = formerJobOf(pod);

@@ -1,0 +1,20 @@
+// Reads that the deletes of a large batch share. Made one by one, each would cost as much as the whole pile.
+import type { ActionName } from '../../model/step.ts';
+import type { ReadContext } from '../../sources/source.ts';
+import { Census } from './census.ts';
+import { PodLists } from './pod-lists.ts';
+
+export interface Bulk {
+  census: Census;
+  podLists: PodLists;
+}
+
+/** Each concerns one API object, and none depends on another of its kind. */
+export const BULK_ACTIONS: ReadonlySet<ActionName> = new Set(['delete-job', 'delete-finished-job', 'delete-pod']);
+
+/** A smaller batch goes one step at a time, each with reads of its own. */
+export const FEWEST_IN_BULK = 100;
+
+export function bulkOf(context: Pick<ReadContext, 'api' | 'signal'>): Bulk {
+  return { census: new Census(context), podLists: new PodLists(context) };
+}
