@@ -106,6 +106,7 @@ async function watchNode(
           if (!own) throw new Error(`Node ${node} has not been seen`);
           await publishNode(client, own, reports, contentOf('NodeReport', report, { mode, intervalMs }), signal);
         },
+        caveats: session.notes,
         about: () => about,
         announce: (notice) => (signal.aborted ? Promise.resolve() : events.record(notice)),
         rest: () => host.betweenReadings(),

@@ -109,6 +109,7 @@ export class Leader {
           check();
           await reports.write(contentOf('ClusterReport', report, { mode, intervalMs }), signal);
         },
+        caveats: this.#session.notes,
         about: (subject) => (subject && aboutOf(subject)) ?? REPORT,
         announce: async (notice) => {
           // The trimmer has recorded its own Event.
