@@ -1,10 +1,15 @@
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { installChart, loadImage } from '../lab/chart.ts';
 import { describeLab } from '../lab/harness.ts';
+import { ADMISSION, admissionTests } from './controller/admission.ts';
 
 const ABSENT = 'localhost:1/busybox:does-not-exist';
 const CONTROLLERS = ['-n', 'bilge', '-l', 'app.kubernetes.io/component=controller'];
-const values = (controller: object) => ({ agent: { enabled: false }, admission: { lintWarnings: false }, controller });
+const values = (controller: object) => ({
+  agent: { enabled: false },
+  admission: ADMISSION,
+  controller: { ...controller, resources: { requests: { cpu: '400m' } } },
+});
 
 describeLab('the controller', {}, (lab) => {
   const get = async (...args: string[]) => JSON.parse(await lab.kubectl('get', ...args, '-o', 'json'));
@@ -36,8 +41,13 @@ describeLab('the controller', {}, (lab) => {
     return lab.apply({
       apiVersion: 'batch/v1',
       kind: 'CronJob',
-      metadata: { name, annotations },
-      spec: { schedule: '0 0 1 1 *', suspend: true, jobTemplate: { spec: { template: { spec } } } },
+      metadata: { name, annotations: { 'kubebilge.dev/max-jobs': '10', ...annotations } },
+      spec: {
+        schedule: '0 0 1 1 *',
+        concurrencyPolicy: 'Allow',
+        suspend: true,
+        jobTemplate: { spec: { template: { spec } } },
+      },
     });
   }
 
@@ -93,31 +103,48 @@ describeLab('the controller', {}, (lab) => {
     expect([...accused].sort()).toEqual(['kept', 'later', 'pile']);
   });
 
-  test('trims never-started runs as new ones arrive, whatever the minimum age', async () => {
+  test('trims a run that was stuck when its successor came, and goes on reporting the CronJob', async () => {
     const old = await leader();
-    await installChart(lab, {
-      ...values({ replicas: 1, interval: '1h', trimCronJobs: true }),
-      config: { minAge: '1h' },
+    await installChart(lab, values({ replicas: 2, interval: '1h', trimCronJobs: true }));
+    await lab.until(async () => {
+      const [holder, pods] = [await leader(), (await get('pods', ...CONTROLLERS)).items];
+      return holder !== old && pods.length === 2 && pods.some(({ metadata }) => metadata.name === holder);
     });
-    await lab.until(
-      async () => ![old, ''].includes(await leader()) && (await get('pods', ...CONTROLLERS)).items.length === 1,
-    );
     await brokenCronJob('tick');
-    await arrive('tick', 3);
+    let [newest] = await arrive('tick', 3);
     for (const age of [2, 1]) {
-      const newest = await arrive('tick', age);
+      // The back-off comes some seconds after the first failure, which the controller has seen by then.
+      await lab.until(`kubectl get pods -l job-name=${newest} -o yaml | grep ImagePullBackOff`);
+      [newest] = await arrive('tick', age);
       await lab.until(async () => (await jobsOf('tick')).length === 1);
-      expect(await jobsOf('tick')).toEqual(newest);
+      expect(await jobsOf('tick')).toEqual([newest]);
     }
     const trimmed = (await events('RunsTrimmed')).find(({ involvedObject }) => involvedObject.name === 'tick');
     expect(trimmed).toMatchObject({ type: 'Warning', message: expect.stringContaining(ABSENT) });
+    expect((await report()).findings.find(({ subject }) => subject.name === 'tick')).toMatchObject({
+      severity: 'warning',
+      cause: expect.stringContaining(ABSENT),
+    });
+    const deadlineOf = async (job: string) => (await get('job', job)).spec.activeDeadlineSeconds;
+    kept.push(...(await arrive('kept', 0)));
+    expect([await deadlineOf(newest), await deadlineOf(kept[3])]).toEqual([21_600, undefined]);
   });
 
-  test('logs JSON, frees the Lease when it is stopped, and has touched nothing else', async () => {
+  describe('its webhook', () => admissionTests(lab));
+
+  test('logs JSON, and makes a deleted Lease again', async () => {
+    await lab.kubectl('-n', 'bilge', 'delete', 'lease', 'bilge-controller');
+    await lab.until(leader);
     const lines = (await lab.kubectl('logs', ...CONTROLLERS, '--tail', '-1')).trim().split('\n');
     expect(lines.map((line) => JSON.parse(line)).filter(({ level }) => level === 'error')).toEqual([]);
+  });
+
+  test('frees the Lease when it is stopped, lets Jobs past the cap, and has touched nothing else', async () => {
     await lab.kubectl('-n', 'bilge', 'scale', 'deployment', 'bilge-controller', '--replicas', '0');
-    await lab.until(async () => (await leader()) === '');
+    await lab.until(async () => (await get('pods', ...CONTROLLERS)).items.length === 0);
+    expect(await leader()).toBe('');
+    await lab.kubectl('create', 'job', 'single-3', '--from', 'cronjob/single');
+    expect(await jobsOf('single')).toHaveLength(2);
     expect(await jobsOf('kept')).toEqual(kept);
     expect(await healthy()).toEqual(untouched);
   });

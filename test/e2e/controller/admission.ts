@@ -1,17 +1,13 @@
-import { beforeAll, expect, test } from 'vitest';
-import { installChart, loadImage } from '../lab/chart.ts';
-import { describeLab } from '../lab/harness.ts';
+// The webhook's tests. They run in the controller's suite, to share its lab and its release.
+import { expect, test } from 'vitest';
+import type { Lab } from '../../lab/harness.ts';
 
 const CAP = 3;
-const VALUES = {
-  agent: { enabled: false },
-  controller: { interval: '1m', resources: { requests: { cpu: '400m' } } },
-  admission: {
-    // A busy test machine must not make the webhook fail open.
-    timeoutSeconds: 30,
-    cronJobCap: { enabled: true, limit: CAP },
-    defaults: { activeDeadline: '6h', concurrencyPolicy: 'Forbid', memorySizeLimit: '32Mi' },
-  },
+export const ADMISSION = {
+  // A busy test machine must not make the webhook fail open.
+  timeoutSeconds: 30,
+  cronJobCap: { enabled: true, limit: CAP },
+  defaults: { activeDeadline: '6h', concurrencyPolicy: 'Forbid', memorySizeLimit: '32Mi' },
 };
 
 /** No node has the label, so its pods cost nothing and never start. */
@@ -27,7 +23,8 @@ function cronJob(name: string, spec: object = {}, annotations: object = {}): obj
   return { apiVersion: 'batch/v1', kind: 'CronJob', metadata, spec: { schedule: '0 0 1 1 *', jobTemplate, ...spec } };
 }
 
-describeLab('the admission webhook, from the chart', (lab) => {
+/** They need two replicas, installed with ADMISSION. */
+export function admissionTests(lab: Lab): void {
   const send = (object: object, ...args: string[]) =>
     lab.run(['kubectl', ...args, '-f', '-'], { input: JSON.stringify(object) });
   const runByHand = (name: string, from: string) =>
@@ -52,13 +49,8 @@ describeLab('the admission webhook, from the chart', (lab) => {
     return stderr.includes('max-jobs must be') && stderr.includes('its Jobs will get');
   };
 
-  beforeAll(async () => {
-    await loadImage(lab);
-    await installChart(lab, VALUES);
-    await lab.until(isAnswering);
-  }, 900_000);
-
   test('a burst fills the cap exactly, and the schedule is then refused', async () => {
+    await lab.until(isAnswering);
     await lab.apply(cronJob('broken', { schedule: '@every 2s', concurrencyPolicy: 'Allow', suspend: true }));
     await lab.sh(`
       kubectl create job NAME --from cronjob/broken --dry-run=client -o json >/tmp/job.json
@@ -84,13 +76,18 @@ describeLab('the admission webhook, from the chart', (lab) => {
   test('the annotation raises the cap, and the run that was refused starts, with the default deadline', async () => {
     await lab.kubectl('annotate', 'cronjob', 'broken', 'kubebilge.dev/max-jobs=4');
     await lab.until(async () => (await jobsOf('broken')).length === 4);
-    const deadlines = await lab.kubectl('get', 'jobs', '-o', 'jsonpath={.items[*].spec.activeDeadlineSeconds}');
+    const deadlines = await lab.kubectl(
+      'get',
+      ...(await jobsOf('broken')),
+      '-o',
+      'jsonpath={.items[*].spec.activeDeadlineSeconds}',
+    );
     expect(deadlines).toBe('21600');
     expect((await runByHand('broken-by-hand', 'broken')).stderr).toContain('its cap is 4');
   });
 
-  test('a deleted Job makes room at once', async () => {
-    await lab.apply(cronJob('single', {}, { 'kubebilge.dev/max-jobs': '1' }));
+  test('a kept CronJob is capped too, and a deleted Job makes room at once', async () => {
+    await lab.apply(cronJob('single', {}, { 'kubebilge.dev/max-jobs': '1', 'kubebilge.dev/keep': 'true' }));
     expect((await runByHand('single-1', 'single')).status).toBe(0);
     expect((await runByHand('single-1', 'single')).stderr).toContain('already exists');
     expect((await runByHand('single-2', 'single')).stderr).toContain('its cap is 1');
@@ -110,7 +107,7 @@ describeLab('the admission webhook, from the chart', (lab) => {
     expect((await send(cronJob('policy', { concurrencyPolicy: 'Allow' }), ...args)).stdout).toBe('Allow');
   });
 
-  test("a memory volume gets its size on the pod, and not on the Deployment's template", async () => {
+  test('a memory volume gets its size on the pod, not on the template, and not if the Deployment is kept', async () => {
     const containers = [{ ...STUCK.containers[0], volumeMounts: [{ name: 'cache', mountPath: '/cache' }] }];
     const spec = {
       ...STUCK,
@@ -121,9 +118,19 @@ describeLab('the admission webhook, from the chart', (lab) => {
     const labels = { app: 'web' };
     const deployment = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } };
     await lab.apply({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'web' }, spec: deployment });
+    const spared = { labels: { app: 'spared' } };
+    await lab.apply({
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name: 'spared', annotations: { 'kubebilge.dev/keep': 'true' } },
+      spec: { selector: { matchLabels: spared.labels }, template: { metadata: spared, spec } },
+    });
     const sizeOn = (...what: string[]) => lab.kubectl('get', ...what, '-o', 'jsonpath={..emptyDir.sizeLimit}');
     await lab.until(async () => (await sizeOn('pods', '-l', 'app=web')) === '32Mi');
     expect(await sizeOn('deployment', 'web')).toBe('');
+    await lab.until(() => lab.kubectl('get', 'pods', '-l', 'app=spared', '-o', 'name'));
+    expect(await sizeOn('pods', '-l', 'app=spared')).toBe('');
+    expect(await logs()).not.toContain('unchecked');
   });
 
   test('kubectl apply shows lint warnings, but not in kube-system', async () => {
@@ -141,20 +148,4 @@ describeLab('the admission webhook, from the chart', (lab) => {
     await lab.until(isAnswering);
     expect(await logs()).not.toMatch(/PRIVATE KEY|"level":"error"/);
   });
-
-  test('with the controller down, Jobs are still admitted', async () => {
-    await lab.kubectl(
-      '-n',
-      'bilge',
-      'scale',
-      'deployment',
-      '-l',
-      'app.kubernetes.io/component=controller',
-      '--replicas',
-      '0',
-    );
-    await lab.until('[[ -z $(kubectl -n bilge get pods -l app.kubernetes.io/component=controller -o name) ]]');
-    expect((await runByHand('single-3', 'single')).status).toBe(0);
-    expect(await jobsOf('single')).toHaveLength(2);
-  });
-});
+}
