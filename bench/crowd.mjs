@@ -64,7 +64,7 @@ function makeModels() {
     run(`curl -sf --cacert /etc/lab/cert.pem -H "Authorization: Bearer $(cut -d, -f1 /etc/lab/tokens.csv)" \\
     -H 'Accept: application/vnd.kubernetes.protobuf' \\
     https://127.0.0.1/api/v1/namespaces/default/pods/${models.pod.metadata.name} | base64 -w0`);
-  run('kubectl delete replicaset/web cronjob/model --cascade=foreground');
+  run('kubectl delete replicaset/web job/model-run cronjob/model --cascade=foreground');
   writeFileSync(MODELS, JSON.stringify(models));
 }
 
