@@ -1,22 +1,41 @@
+import { groupBy } from './collections.ts';
 import { foldersUpFrom, isWithin, type Mount, type MountTable } from './mount.ts';
+
+/** By their roots, each with its rank in the order that they were reached. */
+type Receivers = Map<string, [rank: number, mount: Mount][]>;
+
+const receiversIn = new WeakMap<MountTable, Map<number, Receivers>>();
 
 /** The other mounts that go when this one is unmounted: its counterparts under its parent's peers and their slaves. */
 export function takenAlong(table: MountTable, mount: Mount): Mount[] {
   const parent = table.parentOf(mount);
   if (parent?.shared === undefined) return [];
   const place = placeIn(parent, mount.path);
-  const groups = new Set([parent.shared]);
-  const receivers = new Set<Mount>();
+  const receivers = receiversFrom(table, parent.shared);
+  return foldersUpFrom(place)
+    .flatMap((root) => receivers.get(root) ?? [])
+    .sort(([a], [b]) => a - b)
+    .flatMap(([, other]) => (other === parent ? [] : mountedOn(table, other, rebase(place, other.root, other.path))));
+}
+
+/** Worked out once: every subPath that is bound from the kubelet's own disk is a peer of the mount that it sits on. */
+function receiversFrom(table: MountTable, first: number): Receivers {
+  const known = receiversIn.get(table) ?? new Map<number, Receivers>();
+  receiversIn.set(table, known);
+  const earlier = known.get(first);
+  if (earlier) return earlier;
+
+  const groups = new Set([first]);
+  const reached = new Set<Mount>();
   for (const group of groups) {
     for (const other of table.receiversOf(group)) {
-      receivers.add(other);
+      reached.add(other);
       if (other.shared !== undefined) groups.add(other.shared);
     }
   }
-  return [...receivers].flatMap((receiver) => {
-    const path = receiver === parent ? undefined : pathThrough(receiver, place);
-    return path === undefined ? [] : mountedOn(table, receiver, path);
-  });
+  const receivers = groupBy([...reached].entries(), ([, { root }]) => root);
+  known.set(first, receivers);
+  return receivers;
 }
 
 /** A stack has thousands of mounts on one path, and a kubelet's root thousands of children, so it takes the shorter list. */
