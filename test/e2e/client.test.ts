@@ -2,6 +2,7 @@ import { beforeAll, expect, test } from 'vitest';
 import type { RuntimeContainer, Sandbox } from '../../src/model/runtime.ts';
 import { describeLab } from '../lab/harness.ts';
 import { stdoutOf } from '../lab/process.ts';
+import { describeApiFaults } from './api-faults/suite.ts';
 import type { Probe } from './client/probe.ts';
 
 const CLUSTER = { server: 'https://127.0.0.1', 'certificate-authority': '/etc/lab/cert.pem' };
@@ -189,4 +190,6 @@ describeLab('the clients', (lab) => {
     }
     expect(await read('no-such-pod')).toMatchObject({ sandboxes: [], containers: [] });
   });
+
+  describeApiFaults(lab);
 });
