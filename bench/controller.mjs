@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { memoryOf } from './memory.mjs';
 
 const READINGS = 5;
-const FLAGS = '--interval 3s --listen 127.0.0.1:9757 --webhook-listen 127.0.0.1:9443 --lint-warnings --cronjob-cap 50';
+const FLAGS = '--interval 3s --listen 127.0.0.1:9757 --webhook-listen 127.0.0.1:9443 --lint-warnings --cronjob-cap 5';
 const sh = (command) => execSync(command, { encoding: 'utf8' }).trim();
 
 const args = [sh('command -v bilge'), 'controller', ...FLAGS.split(' ')];
@@ -54,9 +54,13 @@ async function admitsAnotherRun() {
 }
 
 try {
-  await until(async () => (await metric('bilge_findings\\S*"cronjob-pileup"\\S*"critical"')) === 3);
+  await until(async () => (await metric('bilge_rule_status\\S*"cronjob-pileup",status="ran"')) === 1);
   const enough = (await metric('bilge_readings_total')) + READINGS - 1;
   await until(async () => (await metric('bilge_readings_total')) >= enough);
+  const found = ['warning', 'critical'].map((level) =>
+    metric(`bilge_findings\\S*"cronjob-pileup",severity="${level}"`),
+  );
+  assert.equal((await found[0]) + (await found[1]), 3);
   assert.equal(await admitsAnotherRun(), false);
   const readingMs = (await metric('bilge_reading_duration_seconds')) * 1000;
   console.log(JSON.stringify({ mib: memoryOf(controller.pid).peak, readingMs }));

@@ -19,10 +19,12 @@ function cellsOf({ metadata, spec, status = {} }: ApiPod): Record<string, string
   };
 }
 
-function selects({ labelSelector, fieldSelector }: ListOptions, object: any): boolean {
+function selects({ labelSelector, fieldSelector }: ListOptions, object: ApiPod): boolean {
   const hasField = (term: string): boolean => {
     const [path = '', operator, wanted] = term.split(/(!?=)/);
-    return ((path.split('.').reduce((at, key) => at?.[key], object) ?? '') === wanted) === (operator === '=');
+    return (
+      ((path.split('.').reduce<unknown>((at, key) => Object(at)[key], object) ?? '') === wanted) === (operator === '=')
+    );
   };
   const hasLabels = !labelSelector || parseSelector(labelSelector)(object.metadata.labels ?? {});
   return hasLabels && (fieldSelector?.split(',').every(hasField) ?? true);
