@@ -16,7 +16,8 @@ bus.addMethodHandler((call) => {
   if (call.member === 'Ping') reply();
   else if (call.member === 'Get') {
     const values = { Version: ['s', '236'], NNames: ['u', units.length], NeedDaemonReload: ['b', false] };
-    reply('v', new Variant(...values[call.body[1]]));
+    if (call.body[1] in values) reply('v', new Variant(...values[call.body[1]]));
+    else refuse('DBus.Error.UnknownProperty', 'Unknown property');
   } else if (call.member === 'ListUnitsFiltered') {
     reply(
       'a(ssssssouso)',

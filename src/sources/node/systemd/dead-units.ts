@@ -7,6 +7,9 @@ import { defineSource } from '../../source.ts';
 import type { SystemdContext } from './manager.ts';
 import { patternGroups } from './patterns.ts';
 
+/** From this version a path that is mounted has an active unit, which adds nothing to a list of the inactive. */
+const KNOWS_LIVE_MOUNTS = 240;
+
 export const deadUnits = defineSource({
   name: 'dead-units',
   needs: ['systemd'],
@@ -16,15 +19,16 @@ export const deadUnits = defineSource({
 
 export async function readDeadUnits(
   { host, signal }: SystemdContext,
-  { names }: Systemd,
+  { names, version }: Systemd,
   mounts?: readonly Mount[],
 ): Promise<DeadUnits> {
   const bus = await host.systemd(signal);
   const earlier = mounts ?? (await readMounts());
+  const mounted = parseInt(version, 10) >= KNOWS_LIVE_MOUNTS ? new Set(earlier.map(({ path }) => path)).size : 0;
   const inactive = await listUnits(
     bus,
     ['inactive'],
-    patternGroups(names, { scopes: false }),
+    patternGroups(names - mounted, { scopes: false }),
     ({ name, load }) => (load === 'loaded' && isKubernetesMountUnit(name) ? name : undefined),
     signal,
   );

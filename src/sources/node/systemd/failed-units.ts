@@ -12,11 +12,13 @@ export const failedUnits = defineSource({
   needs: ['systemd'],
   async read({ host, signal }, { systemd }) {
     const bus = await host.systemd(signal);
+    // systemd walks all its units for each call, and the size of the reply goes by the failed ones alone.
+    const count = await readProperty<number>(bus, 'NFailedUnits', signal).catch(() => systemd.names);
     let room = MOST_DATED;
     const failed = await listUnits(
       bus,
       ['failed'],
-      patternGroups(systemd.names, { scopes: true }),
+      patternGroups(count, { scopes: true }),
       ({ name, description, path }) =>
         isKubernetesMountUnit(name) || isKubernetesScope(name, description)
           ? { name, path: room-- > 0 ? path : undefined }
