@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { codeOf, InputError, messageOf } from '../model/errors.ts';
-import { EXIT } from '../report/exit-status.ts';
+import { EXIT } from '../model/exit.ts';
 import { plainText } from '../report/plain-text.ts';
 import { addAgentFlags, addControllerFlags, type AgentFlags, type ControllerFlags } from './daemon-flags.ts';
 import {

@@ -86,7 +86,7 @@ export function addRuleFlags(command: Command): Command {
     .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated);
 }
 
-export function addChoiceFlags(command: Command): Command {
+function addChoiceFlags(command: Command): Command {
   return addRuleFlags(command)
     .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
     .option('--finding <id>', 'only this finding (repeatable)', repeated);

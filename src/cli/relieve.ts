@@ -1,5 +1,6 @@
 import { InputError } from '../model/errors.ts';
 import { CORDONED } from '../model/eviction.ts';
+import { EXIT } from '../model/exit.ts';
 import { lacksPermission, type Outcome } from '../model/outcome.ts';
 import { amountOf, type Target } from '../model/pressure.ts';
 import { listed } from '../model/prose.ts';
@@ -9,7 +10,6 @@ import type { Snapshot } from '../model/snapshot.ts';
 import { formatTarget, parseTarget } from '../model/threshold.ts';
 import { relievePlan, whyNoEviction } from '../plans/relieve.ts';
 import { shortfallRule } from '../plans/relieve/shortfall.ts';
-import { EXIT } from '../report/exit-status.ts';
 import { assess } from '../rules/assess.ts';
 import { act, mandateOf, unlessStopped, type Acted } from './acting.ts';
 import { choose } from './choices.ts';

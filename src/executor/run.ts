@@ -218,7 +218,7 @@ export function isPermitted({ risk, action }: Pick<Intent, 'risk' | 'action'>, {
   return risk === 'safe' || allow.includes('disruptive') || allow.includes(action);
 }
 
-export function skipped(intent: Intent, reason: string): Outcome {
+function skipped(intent: Intent, reason: string): Outcome {
   return { ...intent, outcome: 'skipped', reason };
 }
 
