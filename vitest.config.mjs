@@ -6,9 +6,9 @@ const markdownAsText = {
 };
 
 const minute = 60_000;
-const project = (name, include, timeout) => ({
+const project = (name, include, timeout, more) => ({
   extends: true,
-  test: { name, include, testTimeout: timeout, hookTimeout: timeout },
+  test: { name, include, testTimeout: timeout, hookTimeout: timeout, ...more },
 });
 
 export default defineConfig({
@@ -18,7 +18,7 @@ export default defineConfig({
     maxWorkers: 4,
     projects: [
       project('unit', ['test/{unit,rules}/**/*.test.ts'], minute / 2),
-      project('e2e', ['test/e2e/**/*.test.ts'], 5 * minute),
+      project('e2e', ['test/e2e/**/*.test.ts'], 5 * minute, { globalSetup: 'test/lab/build-once.ts' }),
       project('package', ['test/package/**/*.test.ts'], 10 * minute),
     ],
   },

@@ -4,7 +4,7 @@ import { mkdir, realpath, rm, symlink } from 'node:fs/promises';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, describe } from 'vitest';
+import { afterAll, beforeAll, describe, inject } from 'vitest';
 import { build } from '../../scripts/build.mjs';
 import type { Report } from '../../src/model/report.ts';
 import { labObstacle, labProgram } from './availability.mjs';
@@ -53,6 +53,7 @@ export class Lab {
       ...process.env,
       LAB_NAME: `${family}-${id}`,
       LAB_PATH: path.join(this.#folder, 'bin'),
+      LAB_GOGC: '400',
       ...(disk && { LAB_DISK: disk }),
       ...(inodes && { LAB_INODES: String(inodes) }),
     };
@@ -154,8 +155,8 @@ export class Lab {
   }
 
   #installBilge(): Promise<string> {
-    return this.#buildOnce('bilge', async (folder) => {
-      await build(folder);
+    return this.#buildOnce('bilge', async () => {
+      const folder = inject('bilgeFolder');
       const bin = this.#env.LAB_PATH!;
       await mkdir(bin, { recursive: true });
       for (const name of ['bilge', 'kubectl-bilge']) await symlink(path.join(folder, 'bilge.js'), path.join(bin, name));
