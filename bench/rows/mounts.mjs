@@ -1,6 +1,7 @@
 // `scan --scope node`, all rules, beside `cat /proc/self/mountinfo`: medians of runs that take turns. The mounts are subPath
 // binds of the token volumes of 10 real pods, and systemd has a unit for each. The kubelet is paused, or it would
-// remove them. Leaked: the same with the pods' folders renamed, which adds the 5 s that a suspect must last. Stacked: one
+// remove them. A scan that may use nodes/proxy then waits 3 s for its metrics, so but for one row it runs without that right.
+// Leaked: the same with the pods' folders renamed, which adds the 5 s that a suspect must last. Stacked: one
 // folder bound onto itself. Linear: a mount added in the last step costs at most twice what one did in the step before.
 import assert from 'node:assert/strict';
 import { startPods, untilPodsRun } from '../agent-node.mjs';
@@ -9,7 +10,8 @@ import { seconds } from '../bench.mjs';
 const SIZES = [5000, 20_000, 50_000];
 const DOUBLINGS = [11, 12, 13];
 const PODS = 10;
-const SCAN = 'bilge scan --scope node --min-age 0s';
+const ADMIN_SCAN = 'bilge scan --scope node --min-age 0s';
+const SCAN = `${ADMIN_SCAN} --kubeconfig /run/reader`;
 const CAT = 'cat /proc/self/mountinfo';
 const STACK = '/var/lib/stack';
 
@@ -19,6 +21,9 @@ export default function (bench) {
   return bench.inLab({}, (node) => {
     startPods(node, PODS);
     untilPodsRun(node);
+    node.sh(`kubectl create clusterrole reader --verb get,list --resource pods,nodes,csinodes,pv,pvc
+      kubectl create clusterrolebinding reader --clusterrole reader --user reader
+      sed 's/user: {token/user: {as: reader, token/' $KUBECONFIG >/run/reader`);
     node.sh('systemctl stop kube-controller-manager; systemctl kill --kill-whom main --signal STOP kubelet');
     const pods = node.sh('ls -d /var/lib/kubelet/pods/*').trim().split('\n');
     const rename = (order) =>
@@ -31,7 +36,7 @@ export default function (bench) {
       node.sh(`node bench/bind-subpaths.mjs ${made} ${(made += more)} ${pods.join(' ')}`);
       untilSystemdHasCaughtUp(node);
       assert.equal(scan(node).held('terminated-pod-volume'), 0);
-      const [cat, ms, empty] = node.race([CAT, SCAN, 'node /dev/null'], 3);
+      const [cat, ms, empty] = node.race([CAT, SCAN, 'node /dev/null']);
       healthy.push({ size, cat, ms, empty });
       console.error(`bench: ${count(size)} mounts: ${seconds(ms)}, cat ${seconds(cat)}`);
 
@@ -51,6 +56,7 @@ export default function (bench) {
       target: '10 times',
       holds: ms <= 10 * cat,
     });
+    bench.row({ work: 'The same, waiting for the paused kubelet', measured: seconds(node.race([ADMIN_SCAN], 1)[0]) });
     growthRow(bench, 'The same by size', healthy);
     growthRow(bench, 'The same, all leaked', leaked);
 

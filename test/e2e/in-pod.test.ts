@@ -139,7 +139,9 @@ describeLab('bilge in a pod', (lab) => {
       'test/e2e/long-lived-host.script.ts',
       'systemctl kill -s KILL hung-server || true; while systemctl is-active hung-server; do sleep 0.1; done; test/lab/fault hung-mount; systemctl kill -s STOP kubelet',
       'systemctl stop containerd',
-      'systemctl start containerd; until ctr version; do sleep 0.2; done; systemctl restart dbus',
+      // containerd answers before its CRI service does.
+      `systemctl start containerd; run=$(systemctl show -p InvocationID --value containerd)
+        until journalctl _SYSTEMD_INVOCATION_ID=$run | grep 'Start streaming server'; do sleep 0.2; done; systemctl restart dbus`,
       'systemctl kill -s CONT hung-server',
     );
     expect(stdout, stderr).not.toBe('');

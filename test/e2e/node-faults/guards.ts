@@ -64,6 +64,8 @@ export function guardTests(lab) {
     await lab.fault('dead-units');
     const record = '/run/bilge/last-reload.json';
     const reloadAfter = async (run) => {
+      // Just after another run, there would be one reading more.
+      await lab.sh('rm -f /run/bilge/lock');
       // The scan reads the record, then the reading before the batch, and then the step.
       const wire = { at: record, nth: 3, run };
       return withReport(await tripped(lab, wire, ...RECLAIM, '--rule', 'dead-systemd-units')).report;
