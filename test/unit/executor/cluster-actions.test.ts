@@ -5,7 +5,7 @@ import type { ActionName } from '../../../src/model/step.ts';
 import { ApiError } from '../../../src/platform/kube/api.ts';
 import { cronjobPileup } from '../../../src/rules/cronjob-pileup.ts';
 import { memoryVolumeOomLoop } from '../../../src/rules/memory-volume-oom-loop.ts';
-import { MemoryCluster, node, NOW, type Body, type Changes } from '../../builders/cluster.ts';
+import { MemoryCluster, node, type Body, type Changes } from '../../builders/cluster.ts';
 import { cronJob, jobName, MENDED, podWaiting, run, runs, UNTOUCHABLE } from '../../builders/cronjob.ts';
 import { endedWith, kubeletReporting, OOM_KILLED, oomPod, START_ERROR } from '../../builders/oom-pod.ts';
 

@@ -4,7 +4,7 @@ import { prepare } from '../../../src/executor/actions/index.ts';
 import { ApiError } from '../../../src/platform/kube/api.ts';
 import { finishedJobs } from '../../../src/rules/finished-jobs.ts';
 import { terminatedPodFlood } from '../../../src/rules/terminated-pod-flood.ts';
-import { ago, MemoryCluster, NOW, ownedBy, type Body } from '../../builders/cluster.ts';
+import { ago, MemoryCluster, ownedBy, type Body } from '../../builders/cluster.ts';
 import { evicted, finishedJob, KEPT, OBSTACLES, podOf, RUNNING, strayOf } from '../../builders/floods.ts';
 
 const FLOOD = evicted(20);
