@@ -42,7 +42,9 @@ await Promise.all(Array.from({ length: Number(pods) }, async () => {
       map(9, labels), map(10, { padding: 'x'.repeat(containerBytes) }), field(15, field(2, field(3)))]);
     await call('StartContainer', await call('CreateContainer', sandbox, field(2, container), field(3, config)));
   }
-  await call('StopPodSandbox', sandbox);
+  // containerd fails this when a container exits just as it is killed. The kubelet tries again too.
+  const stop = (tries) => call('StopPodSandbox', sandbox).catch((error) => (tries > 1 ? stop(tries - 1) : Promise.reject(error)));
+  await stop(10);
 }));
 session.close();
 END
