@@ -1,5 +1,5 @@
 // What `bilge relieve` and the agent's `--relieve` have in common.
-import { amountOf, type Target } from '../model/pressure.ts';
+import { missesTarget, type Target } from '../model/pressure.ts';
 import type { Parts, Snapshot } from '../model/snapshot.ts';
 import { DEFAULT_MARGIN_PERCENT, defaultTargets } from '../model/threshold.ts';
 import { RELIEVING_RULES } from '../plans/relieve.ts';
@@ -38,11 +38,7 @@ function usageFor(targetsIn: TargetsIn): Source {
     after: ['runtime', 'eviction-thresholds'],
     read(context, parts): Promise<Parts['usage']> {
       const targets = targetsIn({ parts });
-      const starved = parts.signals.filter((reading) =>
-        targets.some(
-          ({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading),
-        ),
-      );
+      const starved = parts.signals.filter((reading) => missesTarget(reading, targets));
       return starved.length === 0 ? Promise.resolve({ pods: [] }) : readUsage(context, parts, starved);
     },
   });

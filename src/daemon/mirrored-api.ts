@@ -1,5 +1,6 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import type { KubeApi, ListOptions, RequestOptions } from '../platform/kube/api.ts';
+import { listBy } from '../platform/kube/folding.ts';
 import type { ApiObject } from '../platform/kube/metadata.ts';
 import type { Mirror } from './mirror.ts';
 
@@ -52,13 +53,7 @@ export function mirroredApi(client: KubeApi, mirrors: readonly Readable[]): Kube
     server: client.server,
     namespace: client.namespace,
     fold,
-    list<Item, Kept>(path: string, options: ListOptions, trim: (item: Item) => Kept | undefined) {
-      const keep = (all: Kept[], item: Item): void => {
-        const kept = trim(item);
-        if (kept !== undefined) all.push(kept);
-      };
-      return fold(path, options, (): Kept[] => [], keep);
-    },
+    list: listBy(fold),
     async get<Body>(path: string, options: RequestOptions & { metadataOnly?: boolean } = {}) {
       const [, list = '', name = ''] = /^(.*)\/([^/]+)$/.exec(path) ?? [];
       const mirror = find(list, { ...options, fieldSelector: `metadata.name=${decodeURIComponent(name)}` });

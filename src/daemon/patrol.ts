@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Execution } from '../executor/execute.ts';
 import { withForecasts } from '../forecast/forecast.ts';
 import { remember, type History } from '../forecast/history.ts';
 import { messageOf } from '../model/errors.ts';
 import type { Report, ReportedAction, ReportedFinding } from '../model/report.ts';
+import { pause } from '../platform/kube/abort.ts';
 import { buildReport } from '../report/build.ts';
 import type { Assessment } from '../rules/assess.ts';
 import type { Log } from './log.ts';
@@ -67,7 +67,7 @@ export class Patrol {
       this.#wake = new AbortController();
       await this.round(stop);
       const delay = this.#duties.intervalMs * (1 + JITTER * (2 * Math.random() - 1));
-      await sleep(delay, undefined, { signal: this.#wake.signal }).catch(() => undefined);
+      await pause(delay, this.#wake.signal);
     }
     stop.removeEventListener('abort', onStop);
   }

@@ -1,4 +1,5 @@
 // Decides whether a report differs enough from the stored one to be worth a write. Every reading differs a little.
+import { keyOf } from '../forecast/limits.ts';
 import type { Limit } from '../model/finding.ts';
 import { RESOURCES } from '../model/held.ts';
 import type { Report } from '../model/report.ts';
@@ -33,7 +34,6 @@ function gistOf({ summary: { mode, critical, warning, info }, staleAfterSeconds,
 
 function hasDrifted(before: Report, after: Report): boolean {
   const now = Date.parse(after.observedAt);
-  const keyOf = ({ name, node, namespace }: Limit): string => JSON.stringify([name, node, namespace]);
   const limits = new Map(before.limits.map((limit) => [keyOf(limit), limit]));
   const holdings = new Map(before.findings.map(({ id, held }) => [id, held]));
   const left = ({ exhaustedAt }: Limit): number =>

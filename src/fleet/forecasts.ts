@@ -1,3 +1,4 @@
+import { keyOf } from '../forecast/limits.ts';
 import type { Limit } from '../model/finding.ts';
 
 /** Below this share of what a daemon last saw, there has been a clean-up that its forecast does not know of. */
@@ -5,7 +6,6 @@ const STILL_THERE = 0.9;
 
 /** A scan has one reading of each limit. A daemon that has watched the same limit knows where it is heading. */
 export function withForecastsFrom(own: Limit[], watched: Limit[]): Limit[] {
-  const keyOf = ({ name, node, namespace }: Limit): string => JSON.stringify([name, node, namespace]);
   const known = new Map(watched.map((limit) => [keyOf(limit), limit]));
   return own.map((limit) => {
     const other = known.get(keyOf(limit));

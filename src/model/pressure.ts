@@ -52,3 +52,9 @@ export function resourceOf(signal: Signal): Scarce {
 export function amountOf(amount: Amount, { capacity }: Reading): number {
   return 'quantity' in amount ? amount.quantity : Math.floor((capacity * amount.percent) / 100);
 }
+
+export function missesTarget(reading: Reading, targets: Target[]): boolean {
+  return targets.some(
+    ({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading),
+  );
+}

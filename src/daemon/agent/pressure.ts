@@ -1,5 +1,5 @@
 import type { Outcome } from '../../model/outcome.ts';
-import { amountOf, resourceOf, type Reading, type Target } from '../../model/pressure.ts';
+import { missesTarget, resourceOf, type Reading, type Target } from '../../model/pressure.ts';
 import type { Snapshot } from '../../model/snapshot.ts';
 import { whyNotAfter } from '../../plans/relieve.ts';
 import type { Assessment } from '../../rules/assess.ts';
@@ -26,9 +26,7 @@ export class Pressure {
   see({ findings, snapshot: { parts }, rules }: Assessment, now: number): boolean {
     const isShort = (reading: Reading): boolean =>
       this.#targets
-        ? this.#targets.some(
-            ({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading),
-          )
+        ? missesTarget(reading, this.#targets)
         : findings.some(({ rule, subject }) => rule === 'node-pressure' && subject.name === reading.signal);
     const short = (parts.signals ?? []).filter(isShort).map(keyOf);
     this.#lasting = new Set(short.filter((key) => this.#latest.has(key)));

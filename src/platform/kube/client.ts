@@ -1,6 +1,7 @@
 import type { Access } from './access.ts';
 import { NotFound, readLines, readObject } from './answers.ts';
 import type { KubeApi, ListOptions, RequestOptions, SendOptions, TableOptions, WriteMethod } from './api.ts';
+import { listBy } from './folding.ts';
 import { serverUrl } from './http/transport.ts';
 import { acceptHeader, readList, type VersionedListOptions } from './listing.ts';
 import { Session } from './session.ts';
@@ -39,11 +40,7 @@ export class Client implements KubeApi {
   }
 
   list<Item, Kept>(path: string, options: ListOptions, trim: (item: Item) => Kept | undefined): Promise<Kept[]> {
-    const keep = (all: Kept[], item: Item): void => {
-      const kept = trim(item);
-      if (kept !== undefined) all.push(kept);
-    };
-    return this.fold(path, options, (): Kept[] => [], keep);
+    return listBy(this.fold.bind(this))(path, options, trim);
   }
 
   async fold<Item, Tally>(

@@ -1,5 +1,5 @@
 import { groupBy } from '../../../model/collections.ts';
-import { amountOf, resourceOf, type PodUsage, type Reading } from '../../../model/pressure.ts';
+import { missesTarget, resourceOf, type PodUsage, type Reading } from '../../../model/pressure.ts';
 import type { Parts } from '../../../model/snapshot.ts';
 import { DEFAULT_MARGIN_PERCENT, defaultTargets } from '../../../model/threshold.ts';
 import { listLayerStats } from '../../../platform/cri/read-layer-stats.ts';
@@ -20,9 +20,7 @@ export const usage = defineSource({
   after: ['runtime'],
   read(context, parts) {
     const targets = defaultTargets(parts['eviction-thresholds'], parts.signals, MARGIN_PERCENT);
-    const starved = parts.signals.filter((reading) =>
-      targets.some(({ signal, amount }) => signal === reading.signal && reading.available < amountOf(amount, reading)),
-    );
+    const starved = parts.signals.filter((reading) => missesTarget(reading, targets));
     return readUsage(context, parts, starved);
   },
 });
