@@ -81,6 +81,8 @@ export interface Limit {
   trend?: Trend;
   /** The id of the finding that drives the growth. */
   drivenBy?: string;
+  /** Who holds the most of it, or adds the most, in words: "Deployment shop/cart". */
+  topHolder?: string;
   /** A few dozen past readings, oldest first: seconds since the epoch, and what was used. */
   history?: [number, number][];
 }

@@ -1,3 +1,4 @@
+import type { Account } from './account.ts';
 import type { Finding, Limit, Risk, Severity } from './finding.ts';
 import type { Held } from './held.ts';
 import type { NodeType } from './node-type.ts';
@@ -129,6 +130,8 @@ export interface Report {
   coverage: Coverage;
   findings: ReportedFinding[];
   limits: Limit[];
+  /** Who holds what: from `why`, and the top holders that agents keep. */
+  accounts?: Account[];
   sources: SourceStatus[];
   actions: ReportedAction[];
   actionTotals?: ActionTotals;

@@ -3,6 +3,7 @@ import type { Host } from '../platform/host.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import type { PartialDump } from './cluster/partial-dump.ts';
 import type { Watch } from './cluster/shape.ts';
+import type { LedgerWish } from './ledgers/ledger.ts';
 import type { Collector } from './pods/census.ts';
 import type { TextOf, TextRules } from './text.ts';
 
@@ -19,6 +20,8 @@ export interface ReadContext {
    * UIDs that a consistent list has not had: a UID does not come back.
    */
   watch?: { absent: Map<string, Set<string>> };
+  /** For the sources that keep ledgers. */
+  ledgers?: LedgerWish;
   /** Those of the source that is being read. */
   collectors?: readonly Collector[];
   signal: AbortSignal;

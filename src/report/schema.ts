@@ -4,6 +4,7 @@ import {
   enum as enumOf,
   int,
   iso,
+  lazy,
   literal,
   number,
   object,
@@ -12,6 +13,7 @@ import {
   tuple,
   type ZodType,
 } from 'zod';
+import { ACCOUNTED, type Account, type Holding } from '../core/account.ts';
 import { RISKS, SEVERITIES, type Limit, type Subject } from '../core/finding.ts';
 import { RESOURCES, type Held } from '../core/held.ts';
 import { NODE_TYPES } from '../core/node-type.ts';
@@ -97,10 +99,41 @@ const limit = object({
     .optional()
     .describe('What is added in an hour, or for multiplying the factor by which it grows in an hour.'),
   drivenBy: string().optional().describe('The id of the finding that drives the growth.'),
+  topHolder: string().optional().describe('Who holds the most of it, or adds the most, in words.'),
   history: array(tuple([number(), number()]))
     .optional()
     .describe('Past readings, oldest first: seconds since the epoch, and what was used.'),
 } satisfies Shape<Limit>);
+
+const holding: ZodType<Holding> = object({
+  subject,
+  what: string(),
+  amount: number(),
+  perHour: number().optional().describe('What it added in an hour, between two readings.'),
+  command: string().optional().describe('The bilge command that reclaims it.'),
+  bound: string().optional().describe('The setting that would bound it.'),
+  parts: array(lazy(() => holding))
+    .optional()
+    .describe('They add up to its amount.'),
+} satisfies Shape<Holding>).meta({ id: 'holder' });
+
+const account = object({
+  resource: enumOf(ACCOUNTED),
+  node: string().optional(),
+  name: string().describe('The mount point, or for a limit that is per user, the user.'),
+  unit: string().describe('What is counted, such as bytes or watches.'),
+  used: number(),
+  limit: number(),
+  unaccounted: number().describe("What is used, less the holders' amounts. It may be negative."),
+  holders: array(holding).describe('The largest first, or between two readings the fastest growing.'),
+  signals: texts.optional().describe("The kubelet's signals that measure it."),
+  evictsAt: number().optional().describe('The kubelet evicts when this much is used.'),
+  perHour: number().optional(),
+  exhaustedAt: time.optional().describe('When evictsAt, or else the limit, is reached at that rate.'),
+  detail: string().optional().describe('Which limit this is, or how it was counted.'),
+  partial: boolean().optional().describe('The count was cut short, so each holder has at least its amount.'),
+  countedAt: time.optional().describe("In a node's report: when it was counted."),
+} satisfies Shape<Account>);
 
 const source = object({
   name: string(),
@@ -194,6 +227,7 @@ export const reportSchema = object({
   coverage,
   findings: array(finding).describe('After `reclaim --yes`, those that remain.'),
   limits: array(limit),
+  accounts: array(account).optional().describe('Who holds what.'),
   sources: array(source),
   actions: array(action),
   actionTotals: actionTotals.optional(),
