@@ -1,6 +1,7 @@
 // The sources that several leaks read. Each loads its reader when it is first read.
 import { CRONJOB_WATCH, JOB_WATCH, METADATA, NODE_WATCHES, POD_WATCHES } from './cluster/fields-in-use.ts';
 import { watch } from './cluster/shape.ts';
+import type { ObjectCensus, ObjectCollector } from './objects/census.ts';
 import type { Collector, PodCensus } from './pods/census.ts';
 import { defineSource, type Source } from './source.ts';
 import type { TextOf } from './text.ts';
@@ -53,6 +54,36 @@ export const namespaces = defineSource({
   rights: ['get namespaces'],
   load: async () => (await import('./cluster/read.ts')).readNamespaces,
 });
+
+export const objectCounts = defineSource({
+  name: 'object-counts',
+  role: 'other',
+  rights: ['get /metrics'],
+  // The API server renders megabytes for its metrics.
+  isCostly: true,
+  load: async () => (await import('./objects/counts.ts')).readObjectCounts,
+});
+
+/** Every kind that may be listed. It declares no rights: a leak names the kinds that the controller should see. */
+const objects = defineSource({
+  name: 'objects',
+  role: 'other',
+  after: [objectCounts],
+  text: { undiscovered: 'word' },
+  isCostly: true,
+  load: async () => (await import('./objects/read.ts')).readObjects,
+});
+
+/** The census of all kinds but pods, with what a collector adds to it. Checks that a snapshot knows what to keep of that. */
+export function objectsWith<Found extends object>(
+  collector: Omit<ObjectCollector<Found>, 'text' | 'watches'> &
+    NoInfer<TextOf<'objects', Found> & Pick<Collector, 'text'>>,
+): Source<'objects', ObjectCensus & Found> {
+  return { ...objects, collectors: [{ ...collector, watches: [] }] } as Source as Source<
+    'objects',
+    ObjectCensus & Found
+  >;
+}
 
 export const kubelet = defineSource({
   name: 'kubelet',

@@ -4,6 +4,7 @@ import type { KubeApi } from '../platform/kube/api.ts';
 import type { PartialDump } from './cluster/partial-dump.ts';
 import type { Watch } from './cluster/shape.ts';
 import type { LedgerWish } from './ledgers/ledger.ts';
+import type { ObjectCollector } from './objects/census.ts';
 import type { Collector } from './pods/census.ts';
 import type { TextOf, TextRules } from './text.ts';
 
@@ -23,7 +24,7 @@ export interface ReadContext {
   /** For the sources that keep ledgers. */
   ledgers?: LedgerWish;
   /** Those of the source that is being read. */
-  collectors?: readonly Collector[];
+  collectors?: readonly (Collector | ObjectCollector)[];
   signal: AbortSignal;
   now: () => number;
   /**
@@ -52,8 +53,8 @@ export interface Source<Name extends string = string, Part = unknown> {
   /** Read first, but this one goes on without them. */
   after?: readonly Source[];
   text?: TextRules | 'never saved';
-  /** Of the pod census. Sources of one name are read once, with the collectors of all. */
-  collectors?: readonly Collector[];
+  /** Of a census. Sources of one name are read once, with the collectors of all. */
+  collectors?: readonly (Collector | ObjectCollector)[];
   /** The lists that the controller keeps for it. Each takes the rights to list and to watch. */
   watches?: readonly Watch[];
   /** Whatever else it asks of the API server for a cluster rule. */
@@ -116,6 +117,6 @@ export function withDependencies(wanted: readonly Source[], standIns: readonly S
 }
 
 /** These sources, and their collectors. */
-export function readersOf(sources: readonly Source[]): (Source | Collector)[] {
+export function readersOf(sources: readonly Source[]): (Source | Collector | ObjectCollector)[] {
   return sources.flatMap((source) => [source, ...(source.collectors ?? [])]);
 }

@@ -3,7 +3,7 @@ import { DEFAULT_SETTINGS, type Settings } from '../../src/core/settings.ts';
 import type { Assessment } from '../../src/engine/assess.ts';
 import { readSnapshot, type ReadEnvironment } from '../../src/evidence/read.ts';
 import { sourcesOf, type Rule } from '../../src/leaks/define.ts';
-import { ApiError, type KubeApi, type ListOptions } from '../../src/platform/kube/api.ts';
+import { ApiError, type GetOptions, type KubeApi, type ListOptions } from '../../src/platform/kube/api.ts';
 import { assessLiveAndSaved } from './assess.ts';
 
 /** A Monday. */
@@ -13,6 +13,7 @@ export const MINUTE = 60_000;
 type Fields = Record<string, unknown>;
 export type Changes = Partial<Record<'metadata' | 'spec' | 'status', Fields>>;
 export interface Body extends Changes {
+  apiVersion?: string;
   kind: string;
   metadata: Fields & { name: string; uid: string };
 }
@@ -77,7 +78,20 @@ export class MemoryCluster implements KubeApi {
     );
   }
 
-  async get<Found>(path: string): Promise<Found | undefined> {
+  /** It serves the kinds that it has. */
+  #discovery(path: string): object {
+    const served = this.objects.filter(({ apiVersion = 'v1' }) => apiVersion.includes('/') === (path === '/apis'));
+    const items = served.map(({ apiVersion = 'v1', kind, metadata }) => {
+      const [version, name] = apiVersion.split('/').reverse();
+      const scope = metadata.namespace === undefined ? 'Cluster' : 'Namespaced';
+      const resource = { resource: `${kind.toLowerCase()}s`, responseKind: { kind }, scope, verbs: ['list', 'delete'] };
+      return { metadata: { name }, versions: [{ version, resources: [resource] }] };
+    });
+    return { items };
+  }
+
+  async get<Found>(path: string, { aggregated }: GetOptions = {}): Promise<Found | undefined> {
+    if (aggregated) return (this.pages[path] ?? this.#discovery(path)) as Found;
     return (this.#find(path)[0] ?? this.pages[path]) as Found | undefined;
   }
 

@@ -1,13 +1,13 @@
 import { resourcePath } from '../../platform/kube/paths.ts';
 import type { Given } from '../snapshot.ts';
 import type { ReadContext } from '../source.ts';
-import type { NodeLoad, PodCensus } from './census.ts';
+import type { Collector, NodeLoad, PodCensus } from './census.ts';
 import { quickCensus } from './quick-census.ts';
 import { addToLoads, Census } from './tally.ts';
 import type { ApiPod } from './trim-pod.ts';
 
 export async function readCensus(context: ReadContext, { jobs = [] }: Given<never, 'jobs'>): Promise<PodCensus> {
-  const starts = await Promise.all((context.collectors ?? []).map(({ load }) => load()));
+  const starts = await Promise.all(((context.collectors ?? []) as readonly Collector[]).map(({ load }) => load()));
   const listing = { jobs, listedAt: context.now() };
   const start = (): Census => new Census(listing, starts);
   const quick = context.consistent ? undefined : await quickCensus(context, jobs, start());

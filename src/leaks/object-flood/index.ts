@@ -1,16 +1,8 @@
-import { defineSource, type PartsOf } from '../../evidence/source.ts';
+import { objectCounts } from '../../evidence/index.ts';
+import type { PartsOf } from '../../evidence/source.ts';
 import { NAME } from '../advice.ts';
 import { defineLeak, defineRule, shareOf } from '../define.ts';
 import { judgeObjectFlood } from './judge.ts';
-
-const objectCounts = defineSource({
-  name: 'object-counts',
-  role: 'other',
-  rights: ['get /metrics'],
-  // The API server renders megabytes for its metrics.
-  isCostly: true,
-  load: async () => (await import('./read.ts')).readObjectCounts,
-});
 
 export const objectFlood = defineRule({
   id: 'object-flood',

@@ -3,7 +3,7 @@ import { counted, formatCount, listed } from '../../core/prose.ts';
 import { formatBytes } from '../../core/quantity.ts';
 import { kubectlCommand } from '../../core/shell.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
-import type { ObjectCounts } from './read.ts';
+import type { ObjectCounts } from '../../evidence/objects/counts.ts';
 
 const GiB = 2 ** 30;
 /** etcd's default quota, and the most that it recommends. */

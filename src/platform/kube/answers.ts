@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { array, literal, object, string } from 'zod';
-import { ApiError, DENIED, ProxyError, WEBHOOK_FAILED } from './api.ts';
+import { ApiError, CONVERSION_FAILED, DENIED, ProxyError, WEBHOOK_FAILED } from './api.ts';
 import { oneLine } from './causes.ts';
 import type { Credential } from './credentials/credential.ts';
 import { ConnectionFailure } from './http/failures.ts';
@@ -14,6 +14,7 @@ const MOST_ERROR_BYTES = 1024 * 1024;
 const DENIAL =
   /admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy '.*' denied request|more than one PodDisruptionBudget/;
 const UNREACHED_WEBHOOK = /^Internal error occurred: failed calling webhook /;
+const UNCONVERTED = /conversion webhook for .* (failed|returned)/;
 
 const statusSchema = object({
   kind: literal('Status'),
@@ -91,6 +92,7 @@ export async function readRejection(response: Response, where: string, credentia
 
   const message = status >= 500 && said ? `${answered}: ${said}` : said || answered;
   if (UNREACHED_WEBHOOK.test(said)) causes.push(WEBHOOK_FAILED);
+  if (UNCONVERTED.test(said)) causes.push(CONVERSION_FAILED);
   const isUnserved = !body.details?.name && said.startsWith('the server could not find the requested resource');
   return { ...rejection, error: new (status === 404 && !isUnserved ? NotFound : ApiError)(message, status, causes) };
 }

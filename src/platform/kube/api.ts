@@ -6,6 +6,12 @@ export interface RequestOptions {
   throttle?: Throttle;
 }
 
+export interface GetOptions extends RequestOptions {
+  metadataOnly?: boolean;
+  /** For `/api` and `/apis`: with the kinds of every group, if the server can give them. */
+  aggregated?: boolean;
+}
+
 export interface ListOptions extends RequestOptions {
   labelSelector?: string;
   fieldSelector?: string;
@@ -31,6 +37,7 @@ export interface SendOptions extends RequestOptions {
 /** Causes of bilge's own, for what a Status says only in words. */
 export const DENIED = 'Denied';
 export const WEBHOOK_FAILED = 'WebhookFailed';
+export const CONVERSION_FAILED = 'ConversionFailed';
 
 /** The server's own refusal. A connection that failed is a plain Error. */
 export class ApiError extends Error {
@@ -73,7 +80,7 @@ export interface KubeApi {
   readonly namespace: string;
 
   /** Undefined only when the API server itself says that there is no such object. */
-  get<Body>(path: string, options?: RequestOptions & { metadataOnly?: boolean }): Promise<Body | undefined>;
+  get<Body>(path: string, options?: GetOptions): Promise<Body | undefined>;
 
   /** Streams a whole list through `trim`, and keeps what is not undefined. A list that is cut short throws. */
   list<Item, Kept>(path: string, options: ListOptions, trim: (item: Item) => Kept | undefined): Promise<Kept[]>;

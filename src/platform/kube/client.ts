@@ -2,6 +2,7 @@ import type { Access } from './access.ts';
 import { NotFound, readLines, readObject } from './answers.ts';
 import {
   listBy,
+  type GetOptions,
   type KubeApi,
   type ListOptions,
   type RequestOptions,
@@ -14,6 +15,11 @@ import { acceptHeader, readList, readTable, type VersionedListOptions } from './
 import { Session } from './session.ts';
 import type { Timing } from './timing.ts';
 import { readWatch, type Watcher, type WatchOptions } from './watching.ts';
+
+const ACCEPT_AGGREGATED = [
+  ...['v2', 'v2beta1'].map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`),
+  'application/json',
+].join();
 
 export class Client implements KubeApi {
   readonly context: string | undefined;
@@ -30,8 +36,9 @@ export class Client implements KubeApi {
     this.#session = new Session(access, timing);
   }
 
-  async get<Body>(path: string, options: RequestOptions & { metadataOnly?: boolean } = {}): Promise<Body | undefined> {
-    const headers = { accept: acceptHeader(options.metadataOnly ? 'PartialObjectMetadata' : undefined) };
+  async get<Body>(path: string, options: GetOptions = {}): Promise<Body | undefined> {
+    const form = options.metadataOnly ? 'PartialObjectMetadata' : undefined;
+    const headers = { accept: options.aggregated ? ACCEPT_AGGREGATED : acceptHeader(form) };
     try {
       return (await this.#session.request({ method: 'GET', path, headers }, readObject, options)) as Body;
     } catch (error) {

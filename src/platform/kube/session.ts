@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { follow, untilAborted } from '../abort.ts';
 import type { Access } from './access.ts';
 import { readRejection, withDoubt, type Rejection } from './answers.ts';
-import { ApiError, type RequestOptions } from './api.ts';
+import { ApiError, CONVERSION_FAILED, type RequestOptions } from './api.ts';
 import { Breaker, ServerDown } from './breaker.ts';
 import { CredentialCache, type Credential } from './credentials/credential.ts';
 import { ConnectionFailure, Silence } from './http/failures.ts';
@@ -139,7 +139,7 @@ export class Session {
 
 /** Whether the server is in trouble, as opposed to having an answer that the caller does not like. */
 function isFault({ status, isStatus, error }: Rejection, isWrite: boolean): boolean {
-  if (error instanceof ApiError && error.isDenial) return false;
+  if (error instanceof ApiError && (error.isDenial || error.causes.includes(CONVERSION_FAILED))) return false;
   // Flow control turns a request away in plain text, before any handler. A 429 that is a Status is a handler's
   // answer, such as a webhook's.
   return status === 429 ? !isWrite || !isStatus : PASSING_STATUSES.has(status);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { objectFlood } from '../../../../src/leaks/object-flood/index.ts';
-import { parseObjectCounts, readObjectCounts } from '../../../../src/leaks/object-flood/read.ts';
+import { parseObjectCounts, readObjectCounts } from '../../../../src/evidence/objects/counts.ts';
 import { assessParts } from '../../../builders/node.ts';
 import { clientOf, json, plain, standIn, status, type Answer } from '../../platform/stand-in.ts';
 

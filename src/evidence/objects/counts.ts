@@ -1,4 +1,4 @@
-import { Absent, Unavailable, type ReadContext } from '../../evidence/source.ts';
+import { Absent, Unavailable, type ReadContext } from '../source.ts';
 import { withoutDeletedKinds } from './served.ts';
 
 export interface ObjectCounts {
