@@ -25,11 +25,29 @@ export interface ReportedFinding extends Omit<Finding, 'remedy' | 'mounts' | 'dr
   staleSince?: string;
 }
 
-export interface ReportedAction extends Omit<Outcome, 'rule' | 'namespace' | 'identity' | 'left' | 'code'> {
-  /** For an agent's or the controller's action: when it was taken, in RFC 3339. */
+export interface ReportedAction extends Omit<Outcome, 'rule' | 'identity' | 'left' | 'code' | 'stamp'> {
+  /** What `bilge undo` takes. Every past action has one, and of this run's each that was begun. */
+  id?: string;
+  /** For a past action: when it was taken, in RFC 3339. */
   at?: string;
-  /** For an agent's action: where. */
+  /** For a past action: the API's name for the user, `bilge-agent`, `bilge-controller` or `unknown`. */
+  by?: string;
+  /** The finding's rule, or the command whose own step it was: `relieve`, `teardown` or `undo`. */
+  rule?: string;
+  /** For an action on a node: which. */
   node?: string;
+  /** In `history`, for one that was taken in another cluster: the context that led there. */
+  context?: string;
+  /** What was wrong, in the finding's words. */
+  why?: string;
+  /** In `history`: the command that plans its reverse. Never taken from a report object. */
+  undo?: string;
+  /** In `history`, where there is no such command: why. */
+  whyNoUndo?: string;
+  /** The id of the action that it reverses. */
+  undoes?: string;
+  /** The id of the action that has reversed it. */
+  undoneBy?: string;
 }
 
 /** All that the daemons have done, of which `actions` lists only the latest. */

@@ -157,8 +157,18 @@ const action = object({
   reading: object({ signal: enumOf(SIGNALS), before: number(), after: number() })
     .optional()
     .describe('What was available of the signal that the step was to relieve.'),
-  at: time.optional().describe('When an agent or the controller took it.'),
-  node: string().optional().describe('Where an agent took it.'),
+  id: string().optional().describe('What `bilge undo` takes.'),
+  at: time.optional().describe('For a past action: when it was taken.'),
+  by: string().optional().describe("The API's name for the user, bilge-agent, bilge-controller or unknown."),
+  rule: string().optional().describe("The finding's rule, or the command whose own step it was."),
+  namespace: string().optional(),
+  node: string().optional().describe('For an action on a node: which.'),
+  context: string().optional().describe('For one that was taken in another cluster: the context that led there.'),
+  why: string().optional().describe("What was wrong, in the finding's words."),
+  undo: string().optional().describe('The command that plans its reverse.'),
+  whyNoUndo: string().optional().describe('Why there is no such command.'),
+  undoes: string().optional().describe('The id of the action that it reverses.'),
+  undoneBy: string().optional().describe('The id of the action that has reversed it.'),
 } satisfies Shape<ReportedAction>);
 
 const actionTotals = object({
