@@ -2,14 +2,15 @@ import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import { groupBy } from '../../core/collections.ts';
 import { sumHeld, type Held } from '../../core/held.ts';
+import { CRI_NAMESPACE } from '../../core/node/containerd.ts';
 import { CONTAINERD } from '../../core/node/runtime.ts';
 import { describeObject } from '../../core/object.ts';
+import { readSnapshotUsage } from '../../platform/containerd/read-store.ts';
 import type { Channel } from '../../platform/cri/channel.ts';
 import { readRuntimeFolders } from '../../platform/cri/read-disk-usage.ts';
 import {
   listImages,
   readLayers,
-  readLayerUsage,
   readRuntimeConfig,
   readSandboxImage,
   resolveImage,
@@ -129,7 +130,9 @@ async function findShares(
   const shares = new Map<string, Held>(uses.map(({ id }) => [id, { diskBytes: 0, inodes: 0 }]));
   for (const [key, users] of groupBy(uses, (use) => use.key)) {
     if (users.some(({ id }) => isNeeded(id))) continue;
-    const usage = await readLayerUsage(channel, snapshotter, key, signal).catch(() => undefined);
+    const usage = await readSnapshotUsage({ channel, namespace: CRI_NAMESPACE, signal }, { snapshotter, key }).catch(
+      () => undefined,
+    );
     const part = usage && {
       diskBytes: Math.ceil(usage.diskBytes / users.length),
       inodes: Math.ceil(usage.inodes / users.length),

@@ -8,7 +8,7 @@ import { DEADLINE_EXCEEDED, GrpcClient, GrpcError, UNIMPLEMENTED } from './grpc.
 /** A message, with only the fields in use: the decoder skips the rest. */
 export type Fields = Record<string, IField | IMapField>;
 
-/** One unary call of `runtime.v1`. */
+/** One call of `runtime.v1`. */
 export interface Method {
   /** One of CRI's, or with its package one of the runtime's own. */
   service: 'RuntimeService' | 'ImageService' | `${string}.${string}`;
@@ -20,6 +20,8 @@ export interface Method {
   messages?: Record<string, Fields>;
   /** Adds `replyBytes` to the answer: its size on the wire. */
   isSized?: boolean;
+  /** It answers in many messages, whose repeated fields are joined. */
+  isStream?: boolean;
 }
 
 /** The runtime had an answer, and would not send one so large. */
@@ -40,7 +42,8 @@ export interface Channel {
 
 export const POD_UID_LABEL = 'io.kubernetes.pod.uid';
 
-const roots = new WeakMap<Method, Root>();
+/** By a method's `response`, which its copies with other headers share. */
+const roots = new WeakMap<Fields, Root>();
 
 export async function openChannel(endpoint: string, usualDeadlineMs: number, reach?: Reach): Promise<Channel> {
   const socket = socketPathOf(endpoint);
@@ -53,13 +56,13 @@ export async function openChannel(endpoint: string, usualDeadlineMs: number, rea
     call: (method, request, callerSignal, deadlineMs = usualDeadlineMs) =>
       withLinkedSignal([callerSignal, closing.signal], async (signal) => {
         signal.throwIfAborted();
-        const root = roots.get(method) ?? protobuf.Root.fromJSON(schemaOf(method));
-        roots.set(method, root);
-        const { service, name, headers, isSized } = method;
+        const root = roots.get(method.response) ?? protobuf.Root.fromJSON(schemaOf(method));
+        roots.set(method.response, root);
+        const { service, name, headers, isSized, isStream } = method;
         try {
           const path = `/${service.includes('.') ? '' : 'runtime.v1.'}${service}/${name}`;
           const message = root.lookupType('Request').encode(request).finish();
-          const bytes = await client.call({ path, headers, message, deadlineMs }, signal);
+          const bytes = await client.call({ path, headers, message, deadlineMs, isStream }, signal);
           const type = root.lookupType('Response');
           return {
             ...type.toObject(type.decode(bytes), { defaults: true, longs: String }),

@@ -1,4 +1,4 @@
-// gRPC's unary call, on a Unix socket. A general library costs more to load than all of a reading's calls do.
+// gRPC's calls with one request, on a Unix socket. A general library costs more to load than a reading's calls do.
 import { connect, type ClientHttp2Session, type ClientHttp2Stream, type IncomingHttpHeaders } from 'node:http2';
 import { createConnection, type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
@@ -9,10 +9,13 @@ interface Request {
   headers?: Record<string, string>;
   message: Uint8Array;
   deadlineMs: number;
+  /** The answer is any number of messages. End to end they decode as one, in which their repeated fields are joined. */
+  isStream?: boolean;
 }
 
 export const UNKNOWN = 2;
 export const DEADLINE_EXCEEDED = 4;
+export const NOT_FOUND = 5;
 export const UNIMPLEMENTED = 12;
 
 /** A call that ended with a status other than OK. */
@@ -41,8 +44,8 @@ export class GrpcClient {
     this.#address = address;
   }
 
-  /** Resolves only to one whole message that came with the status OK. */
-  async call({ path, headers, message, deadlineMs }: Request, signal: AbortSignal): Promise<Buffer> {
+  /** Resolves only to a whole answer that came with the status OK. */
+  async call({ path, headers, message, deadlineMs, isStream }: Request, signal: AbortSignal): Promise<Buffer> {
     const stream = this.#connected().request({
       ':method': 'POST',
       ':path': path,
@@ -59,7 +62,10 @@ export class GrpcClient {
     try {
       const answer = await within(answerOn(stream), deadlineMs, signal);
       if (!answer) throw new GrpcError(DEADLINE_EXCEEDED, '');
-      return answer;
+      const messages = messagesIn(answer);
+      if (isStream && messages) return Buffer.concat(messages);
+      if (!messages?.[0] || messages.length > 1) throw new Error('the answer is not one whole message');
+      return messages[0];
     } catch (error) {
       // The server keeps the deadline too, and may reset the stream just before our timer fires.
       throw performance.now() - startedAt >= deadlineMs ? new GrpcError(DEADLINE_EXCEEDED, '') : error;
@@ -110,8 +116,18 @@ async function answerOn(stream: ClientHttp2Stream): Promise<Buffer> {
   const { 'grpc-status': status, 'grpc-message': message = '' } = last;
   if (status === undefined) throw new Error('the connection ended before the answer did');
   if (status !== '0') throw new GrpcError(Number(status), unescape(String(message)));
-  const body = Buffer.concat(chunks);
-  if (bytes < PREFIX_BYTES || body[0] !== 0 || body.readUInt32BE(1) !== bytes - PREFIX_BYTES)
-    throw new Error('the answer is not one whole message');
-  return body.subarray(PREFIX_BYTES);
+  return Buffer.concat(chunks);
+}
+
+/** Undefined if one is cut short or compressed. */
+function messagesIn(body: Buffer): Buffer[] | undefined {
+  const messages: Buffer[] = [];
+  for (let at = 0; at < body.length;) {
+    const start = at + PREFIX_BYTES;
+    if (start > body.length || body[at] !== 0) return undefined;
+    at = start + body.readUInt32BE(at + 1);
+    if (at > body.length) return undefined;
+    messages.push(body.subarray(start, at));
+  }
+  return messages;
 }

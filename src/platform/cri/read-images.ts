@@ -49,17 +49,7 @@ const SANDBOX_STATUS: Method = {
   response: { info: stringMap(2) },
 };
 
-/** containerd's own service, on the same socket. CRI tells nothing of an image's inodes or shared layers. */
-const LAYER_USAGE: Method = {
-  service: 'containerd.services.snapshots.v1.Snapshots',
-  name: 'Usage',
-  headers: { 'containerd-namespace': 'k8s.io' },
-  request: { snapshotter: { id: 1, type: 'string' }, key: { id: 2, type: 'string' } },
-  response: { size: { id: 1, type: 'int64' }, inodes: { id: 2, type: 'int64' } },
-};
-
 type ImageStatus = Record<'image', RuntimeImage | null>;
-type Usage = Record<'size' | 'inodes', string>;
 
 interface Verbose {
   info: Record<string, string | undefined>;
@@ -80,16 +70,6 @@ export async function readLayers(channel: Channel, id: string, signal: AbortSign
   const { info } = await channel.call<Verbose>(IMAGE_STATUS, { image: { image: id }, verbose: true }, signal);
   const { imageSpec } = JSON.parse(info.info ?? '{}') as { imageSpec?: { rootfs?: { diff_ids?: string[] } } };
   return imageSpec?.rootfs?.diff_ids ?? [];
-}
-
-export async function readLayerUsage(
-  channel: Channel,
-  snapshotter: string,
-  key: string,
-  signal: AbortSignal,
-): Promise<Record<'diskBytes' | 'inodes', number>> {
-  const { size, inodes } = await channel.call<Usage>(LAYER_USAGE, { snapshotter, key }, signal);
-  return { diskBytes: Number(size), inodes: Number(inodes) };
 }
 
 /** What the runtime says of its own settings. Each runtime, and each version, says something else. */

@@ -3,6 +3,7 @@ import { createServer, type ServerHttp2Stream } from 'node:http2';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { InputError } from '../../../../src/core/errors.ts';
+import { listBlobs } from '../../../../src/platform/containerd/read-store.ts';
 import { readRecordIds } from '../../../../src/platform/cri/read-records.ts';
 import { connectRuntime, type Runtime } from '../../../../src/platform/cri/runtime.ts';
 import { removeContainer, removeSandbox, stopContainer } from '../../../../src/platform/cri/write-runtime.ts';
@@ -103,4 +104,17 @@ test.each([
   const { signal } = new AbortController();
   const ending = end === stopContainer ? stopContainer(channel, 'a', 0, signal) : end(channel, 'a', signal);
   expect([await ending.then(() => true).catch(() => false), answers]).toEqual([succeeds, []]);
+});
+
+test.each([
+  ['no message', Buffer.alloc(0), '0', []],
+  ['two messages', Buffer.concat([ONE_CONTAINER, ONE_CONTAINER]), '0', ['a', 'a']],
+  ['a message and half of one', Buffer.concat([ONE_CONTAINER, framed(5, 10)]), '0', undefined],
+  ['a message and then an error', ONE_CONTAINER, '13', undefined],
+])('a stream of %s is a list only if it is whole', async (_, body, status, digests) => {
+  const { channel } = await runtimeThat((stream) => send(stream, body, status));
+  const blobs = await listBlobs({ channel, namespace: 'n', signal: new AbortController().signal }).catch(
+    () => undefined,
+  );
+  expect(blobs?.map(({ digest }) => digest)).toEqual(digests);
 });
