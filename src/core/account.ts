@@ -13,6 +13,9 @@ export const ACCOUNTED = [
 ] as const;
 export type Accounted = (typeof ACCOUNTED)[number];
 
+/** The subject of a holder that stands for several small ones. */
+export const REST: Subject = { kind: 'Rest', name: 'rest' };
+
 /** Whoever holds a share of a resource. */
 export interface Holding {
   subject: Subject;

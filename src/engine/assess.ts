@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { Account } from '../core/account.ts';
 import { SEVERITIES, type Finding, type Leak, type Limit, type Spared, type Subject } from '../core/finding.ts';
 import { whyMayBeKept } from '../core/keep.ts';
 import type { RuleCoverage, SourceStatus } from '../core/report.ts';
@@ -19,6 +20,7 @@ export interface Assessment {
   /** What is in neither list. It takes a second judging, which only a report has use for. */
   countSetAside?: () => SetAside;
   limits: Limit[];
+  accounts?: Account[];
   spared: Spared[];
   rules: RuleCoverage[];
 }
@@ -65,6 +67,7 @@ export function assess(
     excluded: selected.filter((finding) => isExcluded(settings, finding)),
     countSetAside,
     limits: results.flatMap(({ limits = [] }) => limits),
+    accounts: results.flatMap(({ accounts = [] }) => accounts),
     spared: results.flatMap(({ spared = [] }) => spared),
     rules: coverage,
   };

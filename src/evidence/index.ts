@@ -2,6 +2,7 @@
 import { CRONJOB_WATCH, JOB_WATCH, METADATA, NODE_WATCHES, POD_WATCHES } from './cluster/fields-in-use.ts';
 import { watch } from './cluster/shape.ts';
 import type { ObjectCensus, ObjectCollector } from './objects/census.ts';
+import { LEDGER_TEXT } from './ledgers/ledger.ts';
 import type { Collector, PodCensus } from './pods/census.ts';
 import { defineSource, type Source } from './source.ts';
 import type { TextOf } from './text.ts';
@@ -154,7 +155,8 @@ export const usage = defineSource({
   name: 'usage',
   role: 'other',
   needs: [kubelet, mounts, signals, evictionThresholds],
-  after: [runtime],
+  after: [runtime, nodePods],
+  text: LEDGER_TEXT,
   load: async () => (await import('./pressure/usage.ts')).readUsageNearThresholds,
 });
 

@@ -6,6 +6,7 @@ import type { Watch } from './cluster/shape.ts';
 import type { LedgerWish } from './ledgers/ledger.ts';
 import type { ObjectCollector } from './objects/census.ts';
 import type { Collector } from './pods/census.ts';
+import type { KeepCounts } from './pressure/pressure.ts';
 import type { TextOf, TextRules } from './text.ts';
 
 export interface ReadContext {
@@ -20,7 +21,7 @@ export interface ReadContext {
    * Set for an agent's routine readings, which come from watches and must not poll. `absent` holds, by source, the pod
    * UIDs that a consistent list has not had: a UID does not come back.
    */
-  watch?: { absent: Map<string, Set<string>> };
+  watch?: { absent: Map<string, Set<string>>; keepCounts?: KeepCounts };
   /** For the sources that keep ledgers. */
   ledgers?: LedgerWish;
   /** Those of the source that is being read. */

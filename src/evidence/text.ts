@@ -43,7 +43,7 @@ export const COMMON_TEXT = {
   ...all('digest', 'template'),
 };
 
-/** The names of the fields that hold a string, or a list of them. */
+/** The names of the fields that hold a string, or a list of them. `parts` nest without end, with common fields alone. */
 type TextFields<Value, Field> = Value extends string
   ? Field
   : Value extends readonly (infer Item)[]
@@ -51,7 +51,7 @@ type TextFields<Value, Field> = Value extends string
     : Value extends object
       ? string extends keyof Value
         ? never
-        : { [Key in keyof Value]-?: TextFields<Value[Key], Key> }[keyof Value]
+        : { [Key in keyof Value]-?: Key extends 'parts' ? never : TextFields<Value[Key], Key> }[keyof Value]
       : never;
 
 type OwnFields<Name, Part> = Exclude<TextFields<Part, Name> & string, keyof typeof COMMON_TEXT>;

@@ -1,9 +1,11 @@
 import type { Action } from '../actions/action.ts';
+import type { Account } from '../core/account.ts';
 import type { Finding, Leak, Limit, Spared, Subject } from '../core/finding.ts';
 import type { Resource } from '../core/held.ts';
 import type { Scope } from '../core/report.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Signal } from '../core/signal.ts';
+import type { Use } from '../evidence/ledgers/ledger.ts';
 import type { Target } from '../evidence/pressure/pressure.ts';
 import type { Origin, Snapshot } from '../evidence/snapshot.ts';
 import { merged, type PartsOf, type Source } from '../evidence/source.ts';
@@ -30,6 +32,7 @@ export interface RuleResult {
   leaks: Leak[];
   limits?: Limit[];
   spared?: Spared[];
+  accounts?: Account[];
 }
 
 /** For CronJobs and their Jobs, or for pods' memory volumes. */
@@ -56,6 +59,8 @@ export interface Rule {
   safeActions?: readonly Action[];
   /** The signals to which its remedies give something back. `relieve` tries them first. */
   relieves?: readonly Signal[];
+  /** The holders for which `bilge why` points to it. With `ofPods`, only those of pods in these states. */
+  explains?: { uses: readonly Use[]; ofPods?: readonly ('ended' | 'gone')[] };
   /** For a cluster rule: how it reads and judges one node's share, on that node. With `--node` it runs only if it is named. */
   forOneNode?: Pick<Rule, 'needs' | 'wants' | 'judge'>;
   /** For the one rule that finds a node short of a signal: the same rule held to `relieve`'s targets, to report those missed. */

@@ -1,11 +1,12 @@
 import { act, permissionsOf, type Acted } from '../commands/acting.ts';
 import { choose } from '../commands/choices.ts';
-import { inspecting } from '../commands/inspection.ts';
+import { inspecting, type Inspection } from '../commands/inspection.ts';
 import type { RelieveFlags } from '../commands/options.ts';
 import { publish } from '../commands/publish.ts';
 import { InputError } from '../core/errors.ts';
 import { listed } from '../core/prose.ts';
 import { assess } from '../engine/assess.ts';
+import { readCounts } from '../evidence/pressure/counts.ts';
 import { amountOf, missesTarget, type Target } from '../evidence/pressure/pressure.ts';
 import { formatTarget, parseTarget } from '../evidence/pressure/threshold.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
@@ -28,12 +29,16 @@ export async function relieve(given: RelieveFlags): Promise<number> {
       requireReadings(asked ?? [], first.snapshot);
       const plan = relievePlan(targetsIn, settings);
       const done = await act(plan, first, permissionsOf(flags, settings), settings, inspection);
-      return { ...done, cordon: await cordonLeft(inspection.api, nodeOf(first.snapshot) ?? '', done.outcomes) };
+      const [cordon, snapshot] = await Promise.all([
+        cordonLeft(inspection.api, nodeOf(first.snapshot) ?? '', done.outcomes),
+        withHolders(done.assessment.snapshot, targetsIn(done.assessment.snapshot), inspection),
+      ]);
+      return { ...done, cordon, snapshot };
     },
     extra,
   );
 
-  const { snapshot } = acted.assessment;
+  const { snapshot } = acted;
   const targets = targetsIn(snapshot);
   const hasActed = acted.outcomes.some(({ outcome }) => outcome === 'done');
   const rule = pressureRule.forTargets(targets, { areTheKubelets: asked === undefined, hasActed });
@@ -48,6 +53,15 @@ export async function relieve(given: RelieveFlags): Promise<number> {
     ...(acted.cordon === undefined ? [] : [acted.cordon]),
   ];
   return publish(shortfall, { command: 'relieve', ...acted, notes }, flags, { ...settings, failOn: 'warning' });
+}
+
+/** Counts who holds what is still short. The steps go by what pods would give back, so this is needed only at the end. */
+async function withHolders(snapshot: Snapshot, targets: Target[], inspection: Inspection): Promise<Snapshot> {
+  const { parts } = snapshot;
+  const short = (parts.signals ?? []).filter((reading) => missesTarget(reading, targets));
+  if (!parts.usage || inspection.stop.aborted) return snapshot;
+  const counts = await readCounts({ ...inspection, signal: inspection.stop, consistent: false }, parts, short);
+  return { ...snapshot, parts: { ...parts, usage: { ...parts.usage, counts } } };
 }
 
 function requireReadings(targets: Target[], { parts: { signals } }: Snapshot): void {

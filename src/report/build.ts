@@ -49,6 +49,7 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
     },
     findings: assessment.findings.map((finding) => reportFinding(finding, details.flags, titles)),
     limits: assessment.limits,
+    accounts: assessment.accounts?.length ? assessment.accounts : undefined,
     sources: snapshot.sources,
     actions: outcomes.map(reportAction),
     freed: outcomes.some(({ outcome }) => outcome === 'done') ? sumHeld(outcomes.map(({ freed }) => freed)) : undefined,

@@ -1,6 +1,7 @@
 import { counted } from '../core/prose.ts';
 import type { Report, ReportedFinding } from '../core/report.ts';
 import { plainText } from './plain-text.ts';
+import { describeFurtherAccounts, wordAccounts, type HolderRow } from './wording/accounts.ts';
 import { actionRows, describeRest, splitRows } from './wording/actions.ts';
 import { coverageRemark, headRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf, JSON_HAS_ALL, placeOf, type Remark } from './wording/findings.ts';
@@ -17,6 +18,7 @@ export function renderMarkdown(report: Report): string {
     `# bilge ${inline(report.command)}`,
     list(remarks.map(remarkLine)),
     ...section('Findings', findingsBlocks(report)),
+    ...section('Accounts', accountsBlocks(report)),
     ...section('Limits', limitsBlocks(report)),
     ...section('Actions', actionsBlocks(report)),
   ];
@@ -45,6 +47,25 @@ function findingBlocks(finding: ReportedFinding): string[] {
       code.length > 0 ? codeBlock(code, language) : '',
     ]),
     `**Prevent:** ${advice(prevention)}`,
+  ];
+}
+
+function accountsBlocks(report: Report): string[] {
+  const { shown, further } = wordAccounts(report);
+  const item = ({ amount, share, name, growth = '', parts, command, bound }: HolderRow): string =>
+    [
+      `**${inline(amount)}** ${inline(`(${share}) ${name} ${growth}`)}`,
+      ...parts.map((part) => `  - ${inline(`${part.amount}: ${part.text}`)}`),
+      ...(bound === undefined ? [] : [`  - ${remarkLine({ label: 'Bound', text: bound })}`]),
+      ...(command === undefined ? [] : [`  - **Run:** ${codeSpan(plainText(command))}`]),
+    ].join('\n');
+  return [
+    ...shown.flatMap(({ title, usage, detail, rows }) => [
+      `### ${inline(title)}`,
+      inline(detail === undefined ? usage : `${usage} (${detail})`),
+      list(rows.map(item)),
+    ]),
+    further > 0 ? describeFurtherAccounts(further) + JSON_HAS_ALL : '',
   ];
 }
 

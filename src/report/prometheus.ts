@@ -3,13 +3,14 @@ import { SEVERITIES, type Limit } from '../core/finding.ts';
 import { sumHeld, UNITS, type Unit } from '../core/held.ts';
 import { RULE_STATUSES, UNREPORTED_STATUSES, VERDICTS, type Report } from '../core/report.ts';
 import { isInBytes } from '../evidence/pressure/threshold.ts';
+import { accountGauges } from './prometheus/accounts.ts';
 import { amountGauges, expose, type Gauge, type Labels, type Sample } from './prometheus/exposition.ts';
 import { verdictOf } from './verdict.ts';
 import { isLimitInBytes, isLimitOfCpu, shareOf } from './wording/limits.ts';
 
 export function renderPrometheus(report: Report): string {
-  const gauges = [verdictGauges, coverageGauges, findingGauges, limitGauges, actionGauges].flatMap((gaugesOf) =>
-    gaugesOf(report),
+  const gauges = [verdictGauges, coverageGauges, findingGauges, limitGauges, accountGauges, actionGauges].flatMap(
+    (gaugesOf) => gaugesOf(report),
   );
   // With this label, the files of several commands can lie in one collector's folder.
   return expose(gauges, { command: report.command });

@@ -16,7 +16,7 @@ const LEVELS: Record<Severity, string> = { critical: 'error', warning: 'warning'
 const TONE_LEVELS = { bad: 'error', caution: 'warning', good: 'note' };
 
 export function renderSarif(report: Report): string {
-  const { command, observedAt, verdict, coverage, findings, limits, sources, actions, freed } = report;
+  const { command, observedAt, verdict, coverage, findings, limits, accounts, sources, actions, freed } = report;
   const ruleIds = [...new Set([...coverage.rules.map(({ id }) => id), ...findings.map(({ rule }) => rule)])];
   const remarks = headRemarks(report, [resultRemark(report), coverageRemark(report)]);
   const run = {
@@ -29,7 +29,7 @@ export function renderSarif(report: Report): string {
     ],
     columnKind: 'utf16CodeUnits',
     results: findings.map((finding) => result(finding, ruleIds.indexOf(finding.rule))),
-    properties: { command, observedAt, verdict, coverage, limits, sources, actions, freed },
+    properties: { command, observedAt, verdict, coverage, limits, accounts, sources, actions, freed },
   };
   return `${toJson({ $schema: SCHEMA, version: '2.1.0', runs: [run] }, 2)}\n`;
 }

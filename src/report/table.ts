@@ -1,6 +1,7 @@
 import type { Severity } from '../core/finding.ts';
 import type { Report, ReportedAction, ReportedFinding } from '../core/report.ts';
 import { plainText } from './plain-text.ts';
+import { describeFurtherAccounts, wordAccounts, type HolderRow } from './wording/accounts.ts';
 import { actionRows, totalRemarks } from './wording/actions.ts';
 import { caveatRemarks, coverageRemark, recordingRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf, JSON_HAS_ALL, placeOf, type Fix } from './wording/findings.ts';
@@ -39,6 +40,7 @@ const OUTCOME_STYLES: Record<ReportedAction['outcome'], Style> = {
 const STYLES = { bold: '1', dim: '2', red: '1;31', green: '32', yellow: '1;33', cyan: '36' };
 
 const LABEL_WIDTH = 9;
+const AMOUNT_WIDTH = 10;
 const NARROWEST_COLUMN = 20;
 
 export function renderTable(report: Report, terminal: Terminal): string {
@@ -47,6 +49,7 @@ export function renderTable(report: Report, terminal: Terminal): string {
   const sections = [
     recordingRemarks(report).flatMap(({ label, text }) => layout.hanging(`${label.toUpperCase()}  `, text, 'yellow')),
     ...report.findings.map((finding) => findingLines(finding, layout)),
+    ...accountSections(report, layout),
     limitLines(report, layout),
     actionLines(report, layout),
     remarks.flatMap(({ label, text, tone }) =>
@@ -79,6 +82,33 @@ function fixLines({ label, text, code, language }: Fix, layout: Layout): string[
   if (language === 'yaml' && text !== undefined)
     return [...layout.field(label, text), ...code.flatMap((line) => layout.command('', line))];
   return code.flatMap((line, index) => layout.command(index === 0 ? label : '', line, text));
+}
+
+function accountSections(report: Report, layout: Layout): string[][] {
+  const { shown, further } = wordAccounts(report);
+  const body = layout.indented();
+  const sections = shown.map(({ title, usage, detail, isNear, rows }) => [
+    layout.whole(title, isNear ? 'red' : 'bold'),
+    ...body.hanging('', usage),
+    ...(detail === undefined ? [] : body.hanging('', `(${detail})`)),
+    ...rows.flatMap((row) => holderLines(row, body)),
+  ]);
+  return further > 0 ? [...sections, layout.hanging('', describeFurtherAccounts(further) + JSON_HAS_ALL)] : sections;
+}
+
+function holderLines({ amount, share, name, growth, parts, command, bound }: HolderRow, layout: Layout): string[] {
+  const margin = ' '.repeat(AMOUNT_WIDTH + 7);
+  const beneath = (label: string): string => `${margin}${label.padStart(AMOUNT_WIDTH)}  `;
+  return [
+    ...layout.hanging(
+      `${amount.padStart(AMOUNT_WIDTH)} ${share.padStart(4)}  `,
+      [name, growth].filter(Boolean).join('  '),
+      'bold',
+    ),
+    ...parts.flatMap((part) => layout.hanging(beneath(part.amount), part.text)),
+    ...(bound === undefined ? [] : layout.hanging(beneath('Bound'), bound, 'dim')),
+    ...(command === undefined ? [] : layout.command(beneath('Run'), command)),
+  ];
 }
 
 export function limitLines(report: Report, layout: Layout): string[] {

@@ -2,8 +2,9 @@
 import { EXIT } from '../core/exit.ts';
 import { isAtLeast, SEVERITIES, type Severity } from '../core/finding.ts';
 import { counted, formatCount, listed } from '../core/prose.ts';
-import type { Report, ReportedVerdict } from '../core/report.ts';
+import type { Report, ReportedVerdict, SourceStatus } from '../core/report.ts';
 import { DEFAULT_SETTINGS } from '../core/settings.ts';
+import { accountDoubts, summariseAccounts } from './wording/accounts.ts';
 import { ownActions } from './wording/actions.ts';
 import { fleetGaps } from './wording/fleet.ts';
 
@@ -15,6 +16,7 @@ export interface Verdict extends ReportedVerdict {
 }
 
 export function verdictOf(report: Report, failOn = report.verdict?.failOn ?? DEFAULT_SETTINGS.failOn): Verdict {
+  if (report.command === 'why') return verdictOfAccounts(report, failOn);
   const worst = SEVERITIES.findLast((severity) => report.findings.some((finding) => finding.severity === severity));
   const failedSteps = countFailedSteps(report);
   const doubts = doubtsOf(report);
@@ -28,6 +30,19 @@ export function verdictOf(report: Report, failOn = report.verdict?.failOn ?? DEF
     summary: summaryOf(report, failedSteps, doubts, [...setAsideOf(report), ...gaps]),
     doubts,
     tone: worst ?? (isWhole ? 'good' : 'caution'),
+  };
+}
+
+/** `why` judges nothing: it is clean when it has counted all that it was asked to, however full that is. */
+function verdictOfAccounts(report: Report, failOn: Severity): Verdict {
+  const doubts = [...(report.stopped === true ? ['the run was stopped early'] : []), ...accountDoubts(report)];
+  const unsure = doubts.length > 0 ? [`could not tell all: ${listed(doubts, Infinity)}`] : [];
+  return {
+    status: doubts.length > 0 ? 'unknown' : 'clean',
+    failOn,
+    summary: [...summariseAccounts(report), ...unsure, ...sourceGapsOf(report.sources)].join('; '),
+    doubts,
+    tone: doubts.length > 0 ? 'caution' : 'info',
   };
 }
 
@@ -109,11 +124,6 @@ function setAsideOf({ coverage, command }: Report): string[] {
 /** What could not be seen, for a reason that is no fault and will not pass by itself. */
 function gapsOf({ coverage, sources }: Report): string[] {
   const { rules, nodes, scopes, unreported, linted } = coverage;
-  const names = (wanted: (source: Report['sources'][number]) => boolean): string[] =>
-    linted ? [] : sources.filter(wanted).map(({ name }) => name);
-  const forbidden = names(({ status, code }) => status === 'failed' && code === 'forbidden');
-  const unavailable = names(({ status, code }) => status === 'failed' && code === 'unavailable');
-  const partial = names(({ status, code, detail }) => status === 'ok' && detail !== undefined && code !== 'error');
   const skipped = rules.filter(({ status }) => status === 'skipped').map(({ id }) => id);
   // A report that is stale or missing is a doubt, and is named as one.
   const excused = unreported?.filter(({ status }) => status === 'joining' || status === 'untargeted');
@@ -122,14 +132,24 @@ function gapsOf({ coverage, sources }: Report): string[] {
   const hasNoNode = !linted && scopes.includes('cluster') && nodes.total === undefined && nodes.inspected === 0;
   return [
     skipped.length > 0 && `${listed(skipped)} did not run`,
-    forbidden.length > 0 && `not allowed to read ${listed(forbidden, 5)}`,
-    unavailable.length > 0 && `${listed(unavailable, 5)} not available`,
-    partial.length > 0 && `${listed(partial)} read in part`,
+    ...(linted ? [] : sourceGapsOf(sources)),
     uninspected > closed && `${counted(uninspected - closed, 'node')} not inspected (see --node NAME)`,
     closed > 0 && `${counted(closed, 'node')} not inspected (bilge cannot run there)`,
     uninspected <= 0 && hasNoNode && 'no node inspected (see --node NAME)',
     linted?.skipped !== undefined &&
       `${counted(linted.skipped, 'template or patch', 'templates or patches')} not checked`,
+  ].filter((gap) => gap !== false);
+}
+
+function sourceGapsOf(sources: SourceStatus[]): string[] {
+  const names = (wanted: (source: SourceStatus) => boolean): string[] => sources.filter(wanted).map(({ name }) => name);
+  const forbidden = names(({ status, code }) => status === 'failed' && code === 'forbidden');
+  const unavailable = names(({ status, code }) => status === 'failed' && code === 'unavailable');
+  const partial = names(({ status, code, detail }) => status === 'ok' && detail !== undefined && code !== 'error');
+  return [
+    forbidden.length > 0 && `not allowed to read ${listed(forbidden, 5)}`,
+    unavailable.length > 0 && `${listed(unavailable, 5)} not available`,
+    partial.length > 0 && `${listed(partial)} read in part`,
   ].filter((gap) => gap !== false);
 }
 

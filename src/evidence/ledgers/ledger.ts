@@ -84,6 +84,8 @@ export interface Entry {
 
 export interface Ledger {
   resource: Accounted;
+  /** Set when it was read from afar. */
+  node?: string;
   /** The mount point, or for a limit that is per user, the user. With `resource` and `unit` it is unique. */
   name: string;
   /** What is counted, in the plural and one word: bytes, inodes, PIDs, watches. */
@@ -99,12 +101,20 @@ export interface Ledger {
   isPartial?: boolean;
 }
 
+/** A ledger, and when it was read. */
+export interface Count {
+  at: number;
+  ledger: Ledger;
+}
+
 /** How much of the ledgers to read. By default, all. */
 export interface LedgerWish {
   /** No entries, and as quickly as can be. */
   totalsOnly?: boolean;
   /** Only the ledgers that pass are read in full, and the others are left out. */
   only?: (ledger: Omit<Ledger, 'entries'>) => boolean;
+  /** From afar: only these nodes. */
+  nodes?: string[];
   /** After this long a reader returns what it has, as it does when its signal is aborted. Pods come first. */
   budgetMs?: number;
   progress?: (text: string) => void;

@@ -1,4 +1,6 @@
 import type { Signal } from '../../core/signal.ts';
+import type { Count } from '../ledgers/ledger.ts';
+import type { NodePods } from '../node/node.ts';
 
 /** What a signal measures, by its name in `Held`. */
 export type Scarce = 'memoryBytes' | 'diskBytes' | 'inodes' | 'pids';
@@ -39,12 +41,28 @@ export interface PodUsage {
   isPartial?: boolean;
 }
 
+/** The latest count of a ledger, and the one before it. */
+export interface Counted {
+  latest: Count;
+  earlier?: Count;
+  /** The pods of that time, for a count that is kept. */
+  pods?: NodePods;
+}
+
+/** An agent's stand-in for counting the `short` signals' ledgers at every reading. It calls `count` when some are due. */
+export type KeepCounts = (
+  readings: { all: Reading[]; short: Reading[]; pods?: NodePods },
+  count: (readings: Reading[]) => Promise<Count[]>,
+) => Promise<Counted[]>;
+
 export interface PressureParts {
   signals: Reading[];
   'eviction-thresholds': RunningThresholds;
   usage: {
     pods: PodUsage[];
     logs?: Omit<PodUsage, 'podUid'>[];
+    /** Of the resources that are short, and in an agent those that it keeps. */
+    counts?: Counted[];
   };
 }
 

@@ -8,6 +8,7 @@ import {
   resourceOf,
   type Amount,
   type EvictionThresholds,
+  type PressureParts,
   type Reading,
   type RunningThresholds,
   type Scarce,
@@ -96,9 +97,24 @@ export function formatAmount(signal: Signal, amount: number): string {
 }
 
 /** The higher of the hard and the soft threshold: the first that a shrinking signal meets. */
-export function thresholdOf({ hard, soft }: EvictionThresholds, reading: Reading): Amount | undefined {
+function thresholdOf({ hard, soft }: EvictionThresholds, reading: Reading): Amount | undefined {
   const amounts = [hard[reading.signal], soft[reading.signal]].filter((amount) => amount !== undefined);
   return amounts.sort((a, b) => amountOf(b, reading) - amountOf(a, reading))[0];
+}
+
+/** The kubelet evicts when less than this is available, by any signal of the reading's resource. */
+export function evictionPoint(parts: Partial<PressureParts>, reading: Reading): number | undefined {
+  const thresholds = parts['eviction-thresholds'];
+  const points = twinsOf(parts, reading).flatMap((twin) => {
+    const threshold = thresholds && thresholdOf(thresholds, twin);
+    return threshold ? amountOf(threshold, twin) : [];
+  });
+  return points.length > 0 ? Math.max(...points) : undefined;
+}
+
+/** Every signal that measures what this one does, itself included. */
+export function twinsOf({ signals = [] }: Partial<PressureParts>, reading: Reading): Reading[] {
+  return signals.filter((other) => isSameResource(reading, other));
 }
 
 /** A stock threshold stands in for a missing one, unless the node guards the same resource under another signal. */

@@ -3,6 +3,7 @@ import { withLinkedSignal } from '../../platform/abort.ts';
 import { listLayerStats } from '../../platform/cri/read-disk-usage.ts';
 import type { Given, Parts } from '../snapshot.ts';
 import type { ReadContext } from '../source.ts';
+import { readCounts } from './counts.ts';
 import { missesTarget, resourceOf, type PodUsage, type Reading } from './pressure.ts';
 import { DEFAULT_MARGIN_PERCENT, defaultTargets } from './threshold.ts';
 import type { PodTree, UsageOperations } from './worker.ts';
@@ -14,13 +15,16 @@ const WALK_MS = 5000;
 /** Wider than the margin at which a finding is made, so that one with a raised margin still names the holders. */
 const MARGIN_PERCENT = 3 * DEFAULT_MARGIN_PERCENT;
 
-export function readUsageNearThresholds(
+export async function readUsageNearThresholds(
   context: ReadContext,
   parts: Given<'kubelet' | 'mounts' | 'signals' | 'eviction-thresholds', 'runtime'>,
 ): Promise<Parts['usage']> {
   const targets = defaultTargets(parts['eviction-thresholds'], parts.signals, MARGIN_PERCENT);
   const starved = parts.signals.filter((reading) => missesTarget(reading, targets));
-  return readUsage(context, parts, starved);
+  const near = defaultTargets(parts['eviction-thresholds'], parts.signals, DEFAULT_MARGIN_PERCENT);
+  const short = starved.filter((reading) => missesTarget(reading, near));
+  const [usage, counts] = await Promise.all([readUsage(context, parts, starved), readCounts(context, parts, short)]);
+  return counts.length > 0 ? { ...usage, counts } : usage;
 }
 
 /** What each pod would give back of the starved resources. Where a figure is in doubt, it is the lower one. */

@@ -12,6 +12,7 @@ export const deletedOpenFiles = defineRule({
   thresholds: {
     bytes: { default: 32 * 2 ** 20, unit: 'bytes', description: 'A holder is reported from this much' },
   },
+  explains: { uses: ['deleted-files'] },
   judge: judgeDeletedOpenFiles,
 });
 

@@ -1,7 +1,7 @@
 import { counted, listed } from '../../core/prose.ts';
 import { resourceOf, usageOf, type Reading } from '../../evidence/pressure/pressure.ts';
-import { formatAmount } from '../../evidence/pressure/threshold.ts';
-import { twinsOf, type PressureEvidence } from './limits.ts';
+import { formatAmount, twinsOf } from '../../evidence/pressure/threshold.ts';
+import type { PressureEvidence } from './limits.ts';
 
 /** One kind of thing that holds a resource. */
 export interface Share {

@@ -14,6 +14,7 @@ import type { Target } from '../../evidence/pressure/pressure.ts';
 import { DEFAULT_MARGIN_PERCENT } from '../../evidence/pressure/threshold.ts';
 import { KUBELET_LOG, TEXT } from '../advice.ts';
 import { defineLeak, defineRule, limitOn, type Rule } from '../define.ts';
+import { accountsOf, withTopHolders } from './accounts.ts';
 import { judgeNodePressure, pressureLeaks, unexplainedPressure } from './judge.ts';
 import { signalLimit, signalLimits } from './limits.ts';
 
@@ -52,9 +53,10 @@ function missedTargets(
     needs: [kubelet, signals, ...(areTheKubelets ? [evictionThresholds] : []), ...(asksRuntime ? [runtime] : [])],
     wants: [usage, images, nodePods],
     judge({ parts }) {
-      const missed = pressureLeaks(parts, targets, areTheKubelets ? targets : undefined);
+      const accounts = accountsOf(parts);
+      const missed = pressureLeaks(parts, targets, areTheKubelets ? targets : undefined, accounts);
       const unexplained = areTheKubelets && !hasActed ? unexplainedPressure(parts, missed) : [];
-      return { leaks: [...missed, ...unexplained], limits: signalLimits(parts) };
+      return { leaks: [...missed, ...unexplained], limits: withTopHolders(signalLimits(parts), accounts), accounts };
     },
   });
 }

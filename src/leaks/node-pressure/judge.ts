@@ -1,3 +1,4 @@
+import type { Account } from '../../core/account.ts';
 import { groupBy } from '../../core/collections.ts';
 import type { Leak } from '../../core/finding.ts';
 import { listed } from '../../core/prose.ts';
@@ -6,22 +7,17 @@ import { amountOf, resourceOf, type Reading, type Scarce, type Target } from '..
 import {
   DEFAULT_MARGIN_PERCENT,
   defaultTargets,
+  evictionPoint,
   formatAmount,
   formatTarget,
   isSignal,
+  twinsOf,
 } from '../../evidence/pressure/threshold.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
+import { accountsOf, explainShortage, withTopHolders } from './accounts.ts';
 import { logsOf, sharesOf, type Share } from './holders.ts';
-import {
-  describeThresholds,
-  evictionPoint,
-  nodeOf,
-  podSlotLimits,
-  signalLimits,
-  twinsOf,
-  type PressureEvidence,
-} from './limits.ts';
+import { describeThresholds, nodeOf, podSlotLimits, signalLimits, type PressureEvidence } from './limits.ts';
 
 interface Shortage {
   reading: Reading;
@@ -65,22 +61,30 @@ export function judgeNodePressure({
   const starts = { ...parts['eviction-thresholds'], minimumReclaim: {} };
   const targets = defaultTargets(starts, parts.signals, thresholds.margin);
   const relief = defaultTargets(parts['eviction-thresholds'], parts.signals, DEFAULT_MARGIN_PERCENT);
-  const shortages = pressureLeaks(parts, targets, relief);
+  const accounts = accountsOf(parts);
+  const shortages = pressureLeaks(parts, targets, relief, accounts);
   return {
     leaks: [...shortages, ...unexplainedPressure(parts, shortages)],
-    limits: [...signalLimits(parts), ...podSlotLimits(parts)],
+    limits: [...withTopHolders(signalLimits(parts), accounts), ...podSlotLimits(parts)],
+    accounts,
   };
 }
 
 /** One for each starved resource. `usual` are those that a bare `bilge relieve` aims for, where they are known. */
-export function pressureLeaks(parts: PressureEvidence, targets: Target[], usual: Target[] = []): Leak[] {
+export function pressureLeaks(
+  parts: PressureEvidence,
+  targets: Target[],
+  usual: Target[] = [],
+  accounts: Account[] = [],
+): Leak[] {
   const shortages = shortagesOf(parts, targets);
   const groups = groupBy(shortages, ({ reading }) => twinsOf(parts, reading)[0]);
   const covered = shortagesOf(parts, usual);
   return [...groups.values()].flatMap(([worst]) => {
     if (!worst) return [];
     const isUsual = covered.some(({ reading, wanted }) => reading === worst.reading && wanted >= worst.wanted);
-    return leakOf(parts, worst, isUsual ? [] : ['--target', formatTarget(worst.target)]);
+    const leak = leakOf(parts, worst, isUsual ? [] : ['--target', formatTarget(worst.target)]);
+    return { ...leak, ...explainShortage(worst.reading, accounts) };
   });
 }
 

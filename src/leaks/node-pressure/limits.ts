@@ -1,7 +1,7 @@
 import type { Limit } from '../../core/finding.ts';
 import { isUnfinished } from '../../evidence/pods/pod.ts';
-import { amountOf, resourceOf, type Reading } from '../../evidence/pressure/pressure.ts';
-import { formatTarget, isSameResource, isSignal, thresholdOf } from '../../evidence/pressure/threshold.ts';
+import { resourceOf, type Reading } from '../../evidence/pressure/pressure.ts';
+import { evictionPoint, formatTarget, isSameResource, isSignal, twinsOf } from '../../evidence/pressure/threshold.ts';
 import type { Parts } from '../../evidence/snapshot.ts';
 import type { LimitKind } from '../define.ts';
 
@@ -25,21 +25,6 @@ export function podSlotLimits({ 'node-pods': own }: PressureEvidence): Limit[] {
   return [{ name: 'node-pod-slots', node: own.node, used, limit: own.podSlots, detail: 'ended pods take none' }];
 }
 
-/** The kubelet evicts when less than this is available, by any signal of the reading's resource. */
-export function evictionPoint(parts: PressureEvidence, reading: Reading): number | undefined {
-  const thresholds = parts['eviction-thresholds'];
-  const points = twinsOf(parts, reading).flatMap((twin) => {
-    const threshold = thresholds && thresholdOf(thresholds, twin);
-    return threshold ? amountOf(threshold, twin) : [];
-  });
-  return points.length > 0 ? Math.max(...points) : undefined;
-}
-
-/** Every signal that measures what this one does, itself included. */
-export function twinsOf({ signals }: PressureEvidence, reading: Reading): Reading[] {
-  return signals.filter((other) => isSameResource(reading, other));
-}
-
 export function describeThresholds(parts: PressureEvidence, reading: Reading): string | undefined {
   const thresholds = parts['eviction-thresholds'];
   if (!thresholds) return undefined;
@@ -60,9 +45,8 @@ export function describeThresholds(parts: PressureEvidence, reading: Reading): s
 export const signalLimit: LimitKind = {
   heldBy: ({ node, held }, { name }) => (node !== undefined && isSignal(name) ? held[resourceOf(name)] : 0),
   reserve({ name }, parts: Partial<Parts>) {
-    const { kubelet, signals = [] } = parts;
-    const reading = signals.find(({ signal }) => signal === name);
-    return kubelet && reading && evictionPoint({ ...parts, kubelet, signals }, reading);
+    const reading = parts.signals?.find(({ signal }) => signal === name);
+    return reading && evictionPoint(parts, reading);
   },
   // Images that nothing needs. Undefined where images take none of it, or were not read.
   collectable({ name }, { signals = [], images }: Partial<Parts>) {

@@ -43,6 +43,7 @@ export const deadRuntimeRecords = defineRule({
     },
   },
   actions: [removeRecords],
+  explains: { uses: ['layer'], ofPods: ['gone'] },
   judge: judgeDeadRuntimeRecords,
 });
 

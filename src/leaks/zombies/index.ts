@@ -26,6 +26,7 @@ export const zombieProcesses = defineRule({
       description: 'Zombies that hold their share are critical when this much of the limit is in use',
     },
   },
+  explains: { uses: ['zombies'] },
   judge: judgeZombieProcesses,
 });
 

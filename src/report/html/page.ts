@@ -9,6 +9,7 @@ import { verdictOf } from '../verdict.ts';
 import { ownActions } from '../wording/actions.ts';
 import { coverageRemark, headRemarks } from '../wording/coverage.ts';
 import { rankLimits, wordLimit } from '../wording/limits.ts';
+import { Accounts } from './accounts.ts';
 import { Actions, RecentActions } from './actions.ts';
 import { Findings } from './findings.ts';
 import { Limits } from './limits.ts';
@@ -75,6 +76,7 @@ export function ReportView({ report, view, isOutdated }: Props): ComponentChildr
     limitsLead && limits,
     findings.length > 0 && h(Findings, { findings, view }),
     !limitsLead && limits,
+    !view && h(Accounts, { report }),
     rows.length > 0 && view?.node === undefined && h(Nodes, { report, rows, view }),
     own.length > 0 && h('section', null, h('h2', null, 'Actions'), h(Actions, { actions: own })),
     actions.length > own.length && h(RecentActions, { report, view }),

@@ -1,3 +1,5 @@
+import { ACCOUNT_STYLES } from './accounts.ts';
+
 export const STYLESHEET = `
 :root {
   color-scheme: light dark;
@@ -82,7 +84,7 @@ th { white-space: nowrap; }
 .bar input { flex: 0 1 20rem; min-width: 0; padding: .3rem .6rem; border: 1px solid var(--line); border-radius: 6px; background: var(--page); color: inherit; font: inherit; }
 .bar:has(#lost:not([hidden])) ~ #content header.good { --tone: var(--line); }
 .alert { padding: .45rem 1rem; background: var(--tone); color: var(--card); font-weight: 600; text-align: center; }
-
+${ACCOUNT_STYLES}
 @media (max-width: 48rem) {
   thead, td:empty { display: none; }
   tr { display: flex; flex-wrap: wrap; gap: .1rem .7rem; padding: .5rem .8rem; }

@@ -36,7 +36,9 @@ export function caveatRemarks({ notes, sources, coverage }: Report): Remark[] {
   ];
 }
 
-export function coverageRemark({ coverage }: Report): Remark {
+export function coverageRemark({ coverage, command }: Report): Remark {
+  if (command === 'why')
+    return { label: 'Covered', text: `${describeOrigin(coverage)}; no rule ran, and bilge scan runs them` };
   const text = coverage.linted ? describeLinted(coverage, coverage.linted) : describeCoverage(coverage);
   return { label: 'Covered', text };
 }
@@ -63,16 +65,21 @@ function idleRemarks({ rules }: Coverage, sources: SourceStatus[]): Remark[] {
   }));
 }
 
-function describeCoverage({ scopes, context, server, namespace, selector, node, nodes, rules }: Coverage): string {
-  const ran = rules.filter(({ status }) => status === 'ran').length;
+function describeOrigin({ context, server }: Coverage): string {
   const origin = context === undefined ? 'no context' : `context ${context}`;
+  return server === undefined ? origin : `${origin} (${server})`;
+}
+
+function describeCoverage(coverage: Coverage): string {
+  const { scopes, namespace, selector, node, nodes, rules } = coverage;
+  const ran = rules.filter(({ status }) => status === 'ran').length;
   const namespaces = namespace === undefined ? 'all namespaces' : `namespace ${namespace} only`;
   const inspected =
     nodes.total === undefined
       ? `${counted(nodes.inspected, 'node')} inspected, of an unknown number`
       : `${formatCount(nodes.inspected)} of ${counted(nodes.total, 'node')} inspected`;
   return [
-    server === undefined ? origin : `${origin} (${server})`,
+    describeOrigin(coverage),
     ...(scopes.includes('cluster') ? [] : ['cluster objects not scanned']),
     ...(ran > 0 ? [namespaces] : []),
     ...(selector === undefined ? [] : [`labels ${selector} only`]),

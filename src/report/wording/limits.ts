@@ -57,7 +57,8 @@ export function wordLimit(limit: Limit, report: Report): WordedLimit {
   const outlook = outlookOf(limit, left);
   const trend = trendOf(limit);
   const driver = driverOf(limit, report);
-  const cause = driver && `driven by ${driver.rule} ${describeObject(driver.subject)}`;
+  const holder = limit.topHolder && (left < Infinity || share >= NEARLY_FULL) ? `top holder ${limit.topHolder}` : '';
+  const cause = driver ? `driven by ${driver.rule} ${describeObject(driver.subject)}` : holder;
   return {
     name: nameOf(limit),
     amounts,

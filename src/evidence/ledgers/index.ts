@@ -1,0 +1,32 @@
+// The one list of the sources that keep ledgers.
+import type { Accounted } from '../../core/account.ts';
+import type { ListedPod } from '../accounts/workloads.ts';
+import type { Snapshot } from '../snapshot.ts';
+import type { Source } from '../source.ts';
+import type { Ledger } from './ledger.ts';
+
+export type LedgerSource = Source<string, Ledger[]>;
+
+/** Those that are read on a node. */
+export const NODE_LEDGERS: Partial<Record<Accounted, LedgerSource>> = {};
+
+/** Those that are read through the API. `summary` stands in for a node's, as far as its kubelet knows. */
+export const CLUSTER_LEDGERS: { database?: LedgerSource; summary?: LedgerSource } = {};
+
+/** The pods of the nodes whose summaries were read. */
+export const summaryPods: Source<'summary-pods', ListedPod[]> = {
+  name: 'summary-pods',
+  role: 'other',
+  needs: Object.values({ summary: CLUSTER_LEDGERS.summary }).flatMap((one) => one ?? []),
+  read: async (context, parts) => (await import('./summary-pods.ts')).readSummaryPods(context, parts),
+};
+
+/** A snapshot has these besides what the rules read. */
+export const ONLY_FOR_ACCOUNTS: readonly Source[] = [
+  ...new Set([...Object.values(NODE_LEDGERS), ...Object.values(CLUSTER_LEDGERS), summaryPods]),
+];
+
+export function ledgersIn({ parts }: Pick<Snapshot, 'parts'>, sources: readonly LedgerSource[]): Ledger[] {
+  const byName = parts as Partial<Record<string, Ledger[]>>;
+  return [...new Set(sources)].flatMap(({ name }) => byName[name] ?? []);
+}
