@@ -7,6 +7,7 @@ import type {
   ScanFlags,
   TeardownFlags,
   UiFlags,
+  WhyFlags,
 } from '../commands/options.ts';
 import { codeOf, InputError, messageOf } from '../core/errors.ts';
 import { EXIT } from '../core/exit.ts';
@@ -24,6 +25,7 @@ import {
   addSnapshotFlags,
   addTeardownFlags,
   addUiFlags,
+  addWhyFlags,
 } from './flags.ts';
 import manifest from '../../package.json' with { type: 'json' };
 
@@ -50,6 +52,14 @@ addRemoteFlags(addLookingFlags(program.command('scan')))
   .option('--demo', 'run the rules over a recording of a leaking cluster')
   .action(async (flags: ScanFlags) => {
     process.exitCode = (await onNamedNode('scan', flags)) ?? (await (await import('../commands/scan.ts')).scan(flags));
+  });
+
+addWhyFlags(program.command('why'))
+  .description('put all that is used of a resource down to its holders; changes nothing')
+  .action(async (resource: WhyFlags['resource'], given: WhyFlags) => {
+    const flags = { ...given, resource };
+    process.exitCode =
+      (await onNamedNode('why', flags)) ?? (await (await import('../commands/why/command.ts')).why(flags));
   });
 
 addRemoteFlags(addActingFlags(addLookingFlags(program.command('reclaim')), actions))
@@ -118,7 +128,10 @@ program
   .action(async (flags: { hold?: boolean }) => (await import('../commands/remote/on-node.ts')).onNode(flags));
 
 /** The exit status, or undefined without --node. */
-async function onNamedNode(command: 'scan' | 'reclaim' | 'relieve', flags: LookingFlags): Promise<number | undefined> {
+async function onNamedNode(
+  command: 'scan' | 'why' | 'reclaim' | 'relieve',
+  flags: LookingFlags,
+): Promise<number | undefined> {
   const { node, image, agentNamespace } = flags;
   if (node !== undefined) return (await import('../commands/remote/command.ts')).remotely(command, { ...flags, node });
   if (image !== undefined) throw new InputError('--image goes only with --node');

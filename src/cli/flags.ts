@@ -1,4 +1,5 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
+import { ACCOUNTED } from '../core/account.ts';
 import { SEVERITIES } from '../core/finding.ts';
 import { FORCE_UNMOUNT } from '../core/step.ts';
 import { LOG_LEVELS } from '../daemon/options.ts';
@@ -83,7 +84,11 @@ function addReportFlags(command: Command): Command {
       new Option('--fail-on <severity>', 'exit 1 from this severity up (default: warning)').choices(SEVERITIES),
     )
     .addOption(configOption())
-    .addOption(new Option('-o, --output <format>', 'the form of the report').choices(FORMATS).default('table'));
+    .addOption(outputOption());
+}
+
+function outputOption(): Option {
+  return new Option('-o, --output <format>', 'the form of the report').choices(FORMATS).default('table');
 }
 
 function addAll(command: Command, ...groups: ((command: Command) => Command)[]): Command {
@@ -102,7 +107,22 @@ export function addLookingFlags(command: Command): Command {
     addReportFlags,
   );
   const description = 'read a snapshot, kubectl output or a cluster-info dump instead of the cluster (repeatable)';
-  return command.option('--from <path>', description, (path, earlier?: string[]) => [...(earlier ?? []), text(path)]);
+  return command.option('--from <path>', description, paths);
+}
+
+function paths(path: string, earlier: string[] = []): string[] {
+  return [...earlier, text(path)];
+}
+
+export function addWhyFlags(command: Command): Command {
+  command
+    .addArgument(new Argument('[resource]', 'default: whichever is nearest to its limit').choices(ACCOUNTED))
+    .option('--watch <duration>', 'count twice, this long apart, and rank by growth', positiveDuration)
+    .option('--from <path>', 'read a snapshot, or two to show growth', paths)
+    .option('--demo', 'read a recording of a leaking node');
+  return addAll(command, addClusterFlags, addScopeFlag, addNodeFlags, addRemoteFlags, addTimeoutFlag).addOption(
+    outputOption(),
+  );
 }
 
 export function addSnapshotFlags(command: Command): Command {

@@ -1,3 +1,4 @@
+import type { Accounted } from '../core/account.ts';
 import type { Severity } from '../core/finding.ts';
 import type { Format } from '../report/formats.ts';
 import type { Caller } from './remote/serve.ts';
@@ -35,6 +36,11 @@ export interface ActingFlags {
 export interface ScanFlags extends LookingFlags {
   demo?: boolean;
   from?: string[];
+}
+
+export interface WhyFlags extends ScanFlags {
+  resource?: Accounted;
+  watch?: number;
 }
 
 export interface LintFlags extends LookingFlags {

@@ -33,6 +33,9 @@ it.each([
   [['reclaim', '--save-plan', 'p.json', '--yes'], 'only writes a plan'],
   [['relieve', '--scope', 'cluster'], 'Allowed choices are node'],
   [['relieve', '--target', 'disk>5%'], 'disk'],
+  [['why', 'cpu'], 'disk, inodes, memory, pids, files, inotify, conntrack, mounts, database'],
+  [['why', '--demo', '--watch', '1m'], 'give --from two snapshots'],
+  [['why', 'database', '--node', 'a'], "the cluster's, and no node's"],
   [['explain', '../README'], 'there is no rule named'],
   [[], 'Usage: bilge'],
 ])('%j exits 2 and names the cause', async (args, cause) => {

@@ -1,4 +1,4 @@
-// scan, reclaim and relieve with --node: the part that runs on the operator's machine.
+// scan, why, reclaim and relieve with --node: the part that runs on the operator's machine.
 import { InputError } from '../../core/errors.ts';
 import { EXIT } from '../../core/exit.ts';
 import { DEFAULT_ACTIONS_PER_SECOND } from '../../core/settings.ts';
@@ -12,7 +12,7 @@ import { exitStatusOf } from '../../report/verdict.ts';
 import { choose, wishesOf, type Choices } from '../choices.ts';
 import { savePlan } from '../config/plan-file.ts';
 import { readNodeReport } from '../fleet/read.ts';
-import type { ReclaimFlags, RelieveFlags, ScanFlags } from '../options.ts';
+import type { ReclaimFlags, RelieveFlags, WhyFlags } from '../options.ts';
 import { aimed, carriedFlags, print } from '../publish.ts';
 import { minAgeFor, reviewedPlan } from '../reviewed-plan.ts';
 import { noCredentials } from '../scopes.ts';
@@ -21,7 +21,7 @@ import type { Result } from './direct.ts';
 import { PROTOCOL, type Order } from './protocol.ts';
 import { NoWayIn, runOnNode } from './run-on-node.ts';
 
-type RemoteFlags = ScanFlags & ReclaimFlags & RelieveFlags & { node: string };
+type RemoteFlags = WhyFlags & ReclaimFlags & RelieveFlags & { node: string };
 
 export async function remotely(command: Order['command'], flags: RemoteFlags): Promise<number> {
   const { orderFor, choices } = await orderOf(command, flags);
@@ -36,7 +36,12 @@ export async function remotely(command: Order['command'], flags: RemoteFlags): P
       const result = await runOnNode(orderFor(api), way, { ...session, warn, serverTime: () => api.serverTime?.() });
       return { ...result, report: aimed(result.report, flags, api.context) };
     } catch (error) {
-      if (command !== 'scan' || !(error instanceof NoWayIn)) throw error;
+      if (!(error instanceof NoWayIn)) throw error;
+      if (command === 'why') {
+        const { whyFromAfar } = await import('../why/command.ts');
+        return { status: EXIT.clean, report: await whyFromAfar(flags, { ...session, api: () => api }, error.message) };
+      }
+      if (command !== 'scan') throw error;
       const published = await readNodeReport(api, flags.node, session.stop, wishesOf(flags, choices, api.context));
       if (!published) throw new InputError(`${error.message}; nor is there a published report of it that you may read`);
       published.notes.unshift(
@@ -67,12 +72,12 @@ export async function orderOf(
   const plan = await reviewedPlan(given);
   const flags = { ...given, minAge: minAgeFor(given, plan) };
   const choices = await choose(flags);
-  if (command !== 'relieve' && !choices.rules.some(({ scope }) => scope === 'node'))
+  if (['scan', 'reclaim'].includes(command) && !choices.rules.some(({ scope }) => scope === 'node'))
     throw new InputError('none of the chosen rules looks at a node; check --rule and --skip-rule, or leave out --node');
   flags.target?.forEach((target) => parseTarget(target));
 
   const { node, kubeletRoot, runtimeEndpoint, namespace, selector, rule, skipRule, finding } = flags;
-  const { target, yes, allow, maxActions, savePlan } = flags;
+  const { target, yes, allow, maxActions, savePlan, resource, watch } = flags;
   // The config's journal folder is one of this machine's, and stays here.
   const { minAgeMs, failOn, actionsPerSecond = DEFAULT_ACTIONS_PER_SECOND, exclude, rules } = choices.settings;
   const orderFor = (api: KubeApi): Order => ({
@@ -83,7 +88,7 @@ export async function orderOf(
     flags: {
       ...{ nodeName: node, kubeletRoot, runtimeEndpoint },
       ...{ namespace, selector, rule, skipRule, finding },
-      ...{ target, yes, allow, maxActions, savePlan },
+      ...{ target, yes, allow, maxActions, savePlan, resource, watch },
     },
     settings: { minAgeMs, failOn, maxActions: choices.settings.maxActions, actionsPerSecond, exclude, rules },
     plan,
@@ -92,12 +97,13 @@ export async function orderOf(
   return { orderFor, choices };
 }
 
-function refuseConflicts({ from, demo, scope = 'node', nodeName }: RemoteFlags): void {
+function refuseConflicts({ from, demo, scope = 'node', nodeName, resource }: RemoteFlags): void {
   const refuse = (flag: string, why: string): never => {
     throw new InputError(`--node does not go with ${flag}: ${why}`);
   };
   if (from) refuse('--from', 'one reads a live node, and the other a file');
   if (demo) refuse('--demo', 'one reads a live node, and the other a recording');
   if (scope !== 'node') refuse(`--scope ${scope}`, "it runs the node's rules alone");
+  if (resource === 'database') refuse('database', "that is the cluster's, and no node's");
   if (nodeName !== undefined) refuse('--node-name', 'that names the machine on which you type');
 }

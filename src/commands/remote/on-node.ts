@@ -27,6 +27,8 @@ async function run(caller: Caller): Promise<number> {
   switch (command) {
     case 'scan':
       return (await import('../scan.ts')).scan(flags);
+    case 'why':
+      return (await import('../why/command.ts')).why(flags);
     case 'reclaim':
       return (await import('../reclaim.ts')).reclaim(flags);
     case 'relieve':

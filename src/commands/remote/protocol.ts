@@ -16,6 +16,7 @@ import {
   type output,
   type ZodType,
 } from 'zod';
+import { ACCOUNTED } from '../../core/account.ts';
 import { SEVERITIES } from '../../core/finding.ts';
 import type { Exclusion, RuleSettings, Settings } from '../../core/settings.ts';
 import { ACTION_NAMES } from '../../engine/actions.ts';
@@ -57,7 +58,7 @@ const settings = strictObject({
 const order = strictObject({
   type: literal('order'),
   protocol: literal(PROTOCOL),
-  command: enumOf(['scan', 'reclaim', 'relieve']),
+  command: enumOf(['scan', 'reclaim', 'relieve', 'why']),
   cluster: strictObject({ context: text, server: string(), namespace: string() }),
   flags: strictObject({
     nodeName: string(),
@@ -73,6 +74,8 @@ const order = strictObject({
     allow: array(allowable).optional(),
     maxActions: int().optional(),
     savePlan: text,
+    resource: enumOf(ACCOUNTED).optional(),
+    watch: number().optional(),
   }),
   settings,
   plan: planSchema.optional(),

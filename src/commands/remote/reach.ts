@@ -45,7 +45,7 @@ export class Reach {
 
   constructor({ command, flags: { nodeName } }: Pick<Order, 'command' | 'flags'>) {
     this.#node = nodeName;
-    this.#hasGuards = command !== 'scan';
+    this.#hasGuards = command === 'reclaim' || command === 'relieve';
     this.#paths = new Set([
       resourcePath('v1', 'nodes', undefined, nodeName),
       resourcePath('storage.k8s.io/v1', 'csinodes', undefined, nodeName),

@@ -6,6 +6,7 @@ import type { Scope, SourceStatus } from '../../core/report.ts';
 import type { Settings } from '../../core/settings.ts';
 import { assess, type Assessment } from '../../engine/assess.ts';
 import { goneSince, whyNotComparable, withGrowth } from '../../engine/forecast/growth.ts';
+import { ONLY_FOR_ACCOUNTS } from '../../evidence/ledgers/index.ts';
 import { hasPart, type Snapshot } from '../../evidence/snapshot.ts';
 import type { Source } from '../../evidence/source.ts';
 import { sourcesOf, type Rule } from '../../leaks/define.ts';
@@ -118,11 +119,13 @@ function rulesFor(scopes: Scope[], { rules }: Choices): Rule[] {
 /** A part that a rule asks for and the snapshot lacks, as one from an older release may, is unknown. */
 function statusesOf({ sources, parts }: Snapshot, wanted: Source[]): SourceStatus[] {
   const isExplained = (name: string): boolean => sources.some((each) => each.name === name && each.status !== 'ok');
+  const isOnlyForWhy = (name: string): boolean =>
+    ONLY_FOR_ACCOUNTS.some((each) => each.name === name) && !wanted.some((each) => each.name === name);
   const missing: string[] = wanted
     .map(({ name }) => name)
     .filter((name) => !hasPart({ parts }, name) && !isExplained(name));
   return [
-    ...sources.filter(({ name }) => !missing.includes(name)),
+    ...sources.filter(({ name }) => !missing.includes(name) && !isOnlyForWhy(name)),
     ...missing.map((name) => ({
       name,
       status: 'failed' as const,

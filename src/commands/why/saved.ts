@@ -1,0 +1,64 @@
+// The ledgers in one snapshot or two, or in the demo.
+import { InputError } from '../../core/errors.ts';
+import { whyNotComparable } from '../../engine/forecast/growth.ts';
+import { ledgerKey } from '../../evidence/accounts/account.ts';
+import { ledgersIn } from '../../evidence/ledgers/index.ts';
+import { withDependencies } from '../../evidence/source.ts';
+import { damaged, openSnapshot } from '../config/snapshot-file.ts';
+import type { WhyFlags } from '../options.ts';
+import { Dump } from '../saved/dump.ts';
+import { readSaved, type SnapshotFile } from '../saved/files.ts';
+import { ledgerSourcesFor, nearestOf, type Books } from './books.ts';
+import { reportOfBooks } from './report.ts';
+
+export async function openBooks(flags: WhyFlags): Promise<Books> {
+  const { from, resource, scope = 'all' } = flags;
+  const [later, earlier, third] = (from ? await readSnapshots(from) : [await demo()])
+    .map(({ name, content }) => ({ name, snapshot: openSnapshot(name, content) }))
+    .sort((a, b) => b.snapshot.takenAt - a.snapshot.takenAt);
+  if (!later || third) throw new InputError('--from takes one snapshot, or two to show growth');
+  const obstacle = earlier && whyNotComparable(earlier.snapshot, later.snapshot);
+  if (obstacle) throw new InputError(`cannot compare ${earlier.name} with ${later.name}: ${obstacle}`);
+
+  const { name, snapshot } = later;
+  const scopes = snapshot.origin.scopes.filter((each) => scope === 'all' || each === scope);
+  const sources = ledgerSourcesFor(resource, scopes);
+  if (!snapshot.sources.some((status) => sources.some((source) => source.name === status.name)))
+    throw new InputError(
+      `${name} holds no accounts of this; take a snapshot with this version of bilge, and without -n`,
+    );
+  const used = new Set(withDependencies(sources).map((source) => source.name));
+
+  try {
+    const { nearest, notes } = resource ? { notes: [] } : nearestOf(ledgersIn(snapshot, sources), snapshot);
+    const books: Books = {
+      snapshot: { ...snapshot, sources: snapshot.sources.filter((status) => used.has(status.name)) },
+      earlier: earlier?.snapshot,
+      sources,
+      isShown: (ledger) => (nearest ? ledgerKey(ledger) === ledgerKey(nearest) : ledger.resource === resource),
+      recording: from ? `the snapshot ${name}` : 'a one-node test cluster with real leaks planted in it',
+      notes,
+    };
+    // A file's parts are known to be sound only once they have been used.
+    reportOfBooks(books, flags);
+    return books;
+  } catch (error) {
+    throw damaged(name, 'its accounts are not as bilge saves them', error);
+  }
+}
+
+async function demo(): Promise<SnapshotFile> {
+  const { default: content } = await import('../demo-snapshot.json', { with: { type: 'json' } });
+  return { name: 'the demo', content };
+}
+
+async function readSnapshots(paths: string[]): Promise<SnapshotFile[]> {
+  const dump = new Dump();
+  try {
+    const files = await readSaved(paths, dump);
+    if (dump.shelves.size > 0) throw new InputError('what kubectl printed holds no accounts; give why a snapshot');
+    return files;
+  } finally {
+    dump.close();
+  }
+}
