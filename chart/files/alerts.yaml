@@ -9,7 +9,7 @@ rules:
     labels: { severity: critical }
     annotations:
       summary: '{{ $labels.rule }} found a critical leak {{ with $labels.node }}on {{ . }}{{ else }}in the cluster{{ end }}'
-      description: 'For its cause and remedy: bilge scan --rule {{ $labels.rule }}'
+      description: '{{ if eq $labels.rule "node-pressure" }}{{ with printf "bilge_limit_top_holder{job=%q,node=%q,short=%q}" $labels.job $labels.node "true" | query }}The top holder is {{ . | first | label "holder" }}. {{ end }}{{ end }}For its cause and remedy: bilge scan --rule {{ $labels.rule }}'
   - alert: BilgeLeak
     expr: >-
       max by (job, node, rule) (bilge_findings{job=~"bilge-(agent|controller)", severity="warning"}) > 0
@@ -18,7 +18,7 @@ rules:
     labels: { severity: warning }
     annotations:
       summary: '{{ $labels.rule }} found a leak {{ with $labels.node }}on {{ . }}{{ else }}in the cluster{{ end }}'
-      description: 'For its cause and remedy: bilge scan --rule {{ $labels.rule }}'
+      description: '{{ if eq $labels.rule "node-pressure" }}{{ with printf "bilge_limit_top_holder{job=%q,node=%q,short=%q}" $labels.job $labels.node "true" | query }}The top holder is {{ . | first | label "holder" }}. {{ end }}{{ end }}For its cause and remedy: bilge scan --rule {{ $labels.rule }}'
   - alert: BilgeLimitRunsOut
     expr: >-
       min by (job, node, namespace, limit) (bilge_limit_exhaustion_timestamp_seconds{job=~"bilge-(agent|controller)"})
@@ -27,7 +27,7 @@ rules:
     labels: { severity: critical }
     annotations:
       summary: '{{ $labels.limit }}{{ with $labels.node }} on {{ . }}{{ end }}{{ with $labels.namespace }} in {{ . }}{{ end }} is forecast to run out within 4 hours'
-      description: 'For the finding that drives it: bilge scan'
+      description: '{{ with printf "bilge_limit_top_holder{job=%q,node=%q,limit=%q}" $labels.job $labels.node $labels.limit | query }}Its top holder is {{ . | first | label "holder" }}. {{ end }}For the finding that drives it: bilge scan'
   - alert: BilgeLimitFilling
     expr: >-
       min by (job, node, namespace, limit) (bilge_limit_exhaustion_timestamp_seconds{job=~"bilge-(agent|controller)"})
@@ -36,7 +36,7 @@ rules:
     labels: { severity: warning }
     annotations:
       summary: '{{ $labels.limit }}{{ with $labels.node }} on {{ . }}{{ end }}{{ with $labels.namespace }} in {{ . }}{{ end }} is forecast to run out within 3 days'
-      description: 'For the finding that drives it: bilge scan'
+      description: '{{ with printf "bilge_limit_top_holder{job=%q,node=%q,limit=%q}" $labels.job $labels.node $labels.limit | query }}Its top holder is {{ . | first | label "holder" }}. {{ end }}For the finding that drives it: bilge scan'
   # One source that fails blinds many rules, so there is one alert a daemon.
   - alert: BilgeRulesBlind
     expr: sum by (job, node) (bilge_rule_status{job=~"bilge-(agent|controller)", status=~"blind|skipped"}) > 0

@@ -47,7 +47,8 @@ export function limitNotices(before: Report | undefined, after: Report, about: A
     .filter((limit) => !known.has(nameOf(limit)))
     .map((limit) => {
       const driver = after.findings.find(({ id }) => id === limit.drivenBy);
-      const cause = driver ? `, driven by ${driver.rule} ${describeObject(driver.subject)}` : '';
+      const holder = limit.topHolder === undefined ? '' : `; its top holder is ${limit.topHolder}`;
+      const cause = driver ? `, driven by ${driver.rule} ${describeObject(driver.subject)}` : holder;
       const when = left(limit, after) > 0 ? `runs out in about ${formatDuration(left(limit, after))}` : 'has run out';
       const message = `${nameOf(limit)} ${when}${cause}`;
       return { about: about(driver?.subject), type: 'Warning', reason: 'LimitNear', key: nameOf(limit), message };

@@ -1,6 +1,8 @@
 // Cuts a report down to an object that is safe to keep one of for every node.
+import type { Account, Holding } from '../core/account.ts';
 import type { Limit, Severity } from '../core/finding.ts';
 import type { Report, ReportedFinding } from '../core/report.ts';
+import { folded, nearnessOf } from '../evidence/accounts/blame.ts';
 import { RENEWAL_MS, type ReportObject, type ReportSummary } from '../report/objects.ts';
 import { shareOf } from '../report/wording/limits.ts';
 
@@ -11,6 +13,7 @@ export const MOST_BYTES = { NodeReport: 32 * 1024, ClusterReport: 256 * 1024 };
 const MOST_LIMITS = { NodeReport: 20, ClusterReport: 60 };
 const LONGEST_TEXT = 500;
 const MOST_LINES = 8;
+const MOST_HOLDERS = 4;
 
 /** Such limits come and go with pods. */
 export function isOfOnePod({ name }: Limit): boolean {
@@ -37,7 +40,8 @@ export function contentOf(
   const report: Report = {
     ...whole,
     findings: [],
-    limits: limits.map((limit) => ({ ...limit, detail: short(limit.detail) })),
+    limits: limits.map((limit) => ({ ...limit, detail: short(limit.detail), topHolder: short(limit.topHolder) })),
+    accounts: whole.accounts?.toSorted((a, b) => nearnessOf(b) - nearnessOf(a)).map(shortAccount),
     sources: whole.sources
       .filter(({ status, detail }) => status === 'failed' || (status === 'ok' && detail))
       .map((source) => ({ ...source, detail: short(source.detail) })),
@@ -61,6 +65,7 @@ export function contentOf(
 /** Findings come first, the most severe of them: all else may take half of the room at most. */
 function filled(report: Report, findings: ReportedFinding[], mostBytes: number): Report {
   for (const list of [report.actions, report.sources]) while (sizeOf(list) > mostBytes / 8) list.shift();
+  while (sizeOf(report.accounts) > mostBytes / 4) report.accounts?.pop();
   while (sizeOf(report) > mostBytes / 2 && report.limits.length > 0) report.limits.pop();
   let room = mostBytes - 1024 - sizeOf(report);
   for (const whole of findings) {
@@ -71,6 +76,19 @@ function filled(report: Report, findings: ReportedFinding[], mostBytes: number):
   }
   const omitted = findings.length - report.findings.length;
   return { ...report, coverage: { ...report.coverage, omitted: omitted > 0 ? omitted : undefined } };
+}
+
+/** Its top holders, and of each only the way down to where most of it lies. The books still balance. */
+function shortAccount(account: Account): Account {
+  const cut = (holders: Holding[], depth: number): Holding[] =>
+    folded(holders, depth === 0 ? MOST_HOLDERS : 1).map(({ subject, parts, ...holder }) => ({
+      ...holder,
+      subject: { kind: subject.kind, namespace: subject.namespace, name: short(subject.name) },
+      what: short(holder.what),
+      bound: depth === 0 ? holder.bound : undefined,
+      parts: parts && depth < 2 && holder.amount >= account.used / 10 ? cut(parts, depth + 1) : undefined,
+    }));
+  return { ...account, holders: cut(account.holders, 0), detail: undefined };
 }
 
 function shortFinding(finding: ReportedFinding): ReportedFinding {

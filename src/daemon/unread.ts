@@ -26,5 +26,12 @@ export function unread(before: Report, detail: string): Report {
     rules: rules.map(({ id }) => ({ id, status: 'blind' as const, lacks: ['reading'] })),
   };
   const sources = [{ name: 'reading', status: 'failed' as const, code: 'error' as const, detail }];
-  return { ...before, coverage, findings: unseen(before, { coverage, findings: [] }), limits: [], sources };
+  return {
+    ...before,
+    coverage,
+    findings: unseen(before, { coverage, findings: [] }),
+    limits: [],
+    accounts: undefined,
+    sources,
+  };
 }

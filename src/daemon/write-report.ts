@@ -7,6 +7,7 @@ import type { KubeApi } from '../platform/kube/api.ts';
 import { resourcePath } from '../platform/kube/paths.ts';
 import { RENEWAL_MS, REPORT_API, type ReportObject } from '../report/objects.ts';
 import { reportSchema } from '../report/schema.ts';
+import { blamedLimits } from '../report/wording/accounts.ts';
 import { shareOf } from '../report/wording/limits.ts';
 import type { ReportContent } from './report-object.ts';
 
@@ -96,6 +97,8 @@ function gistOf({ summary: { mode, critical, warning, info }, staleAfterSeconds,
     report.coverage.rules.map(({ id, status, lacks, faults }) => [id, status, lacks, faults]),
     report.actions.at(-1)?.at,
     report.notes,
+    blamedLimits(report).map(({ topHolder }) => topHolder),
+    report.accounts === undefined,
   ]);
 }
 
@@ -106,6 +109,7 @@ function hasDrifted(before: Report, after: Report): boolean {
   const left = ({ exhaustedAt }: Limit): number =>
     exhaustedAt ? Math.max(0, Date.parse(exhaustedAt) - now) : Infinity;
   return (
+    topHoldersOf(before) !== topHoldersOf(after) ||
     Boolean(before.coverage.young) !== Boolean(after.coverage.young) ||
     after.limits.some((limit) => {
       const old = limits.get(keyOf(limit));
@@ -117,6 +121,13 @@ function hasDrifted(before: Report, after: Report): boolean {
       RESOURCES.some((resource) => differ(holdings.get(id)?.[resource] ?? 0, held[resource] ?? 0, HELD_DRIFT)),
     )
   );
+}
+
+function topHoldersOf({ limits }: Report): string {
+  return limits
+    .flatMap(({ name, topHolder }) => (topHolder ? `${name} ${topHolder}` : []))
+    .sort()
+    .join();
 }
 
 function differ(a: number, b: number, share: number): boolean {

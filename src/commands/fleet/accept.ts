@@ -15,18 +15,25 @@ export interface Malformed {
 
 const WEEK_SECONDS = 7 * 86_400;
 /** Far above what bilge writes. Without them, one object could fill a page. */
-const MOST = { findings: 1000, limits: 200, actions: 1000, characters: 512 * 1024 };
+const MOST = { findings: 1000, limits: 200, actions: 1000, characters: 512 * 1024, depth: 32 };
 export const CLUSTER_RULES = new Set(rules.filter(({ scope }) => scope === 'cluster').map(({ id }) => id));
 
 const objectSchema = object({ staleAfterSeconds: number().positive().max(WEEK_SECONDS), report: reportSchema });
 
 /** `node` is the object's name, and unset for the ClusterReport. */
 export function accept(body: unknown, node: string | undefined): Accepted | Malformed {
+  if (isDeeperThan(body, MOST.depth)) return { problem: 'it is nested too deeply' };
   const { data, error } = objectSchema.safeParse(body);
   if (!data) return { problem: `${error.issues[0]?.path.join('.').slice(0, 80) ?? 'it'} is not valid` };
   const { report } = data;
   const problem = flawOf(report) ?? (node === undefined ? undefined : trespassOf(report, node));
   return problem === undefined ? { report, staleAfterMs: data.staleAfterSeconds * 1000 } : { problem };
+}
+
+/** Holders have parts, and checking those without end would overflow the stack. */
+function isDeeperThan(value: unknown, most: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return most === 0 || Object.values(value).some((inner) => isDeeperThan(inner, most - 1));
 }
 
 function flawOf(report: Report): string | undefined {
@@ -39,10 +46,11 @@ function flawOf(report: Report): string | undefined {
   return ids.every((id) => /^[a-z][a-z0-9-]{0,62}$/.test(id)) ? undefined : "a rule's id is not valid";
 }
 
-function trespassOf({ coverage, findings, limits, actions }: Report, node: string): string | undefined {
+function trespassOf({ coverage, findings, limits, actions, accounts = [] }: Report, node: string): string | undefined {
   const isOfAnother =
-    [coverage, ...findings, ...limits, ...actions].some((each) => each.node !== undefined && each.node !== node) ||
-    findings.some(({ subject }) => subject.kind === 'Node' && subject.name !== node);
+    [coverage, ...findings, ...limits, ...actions, ...accounts].some(
+      (each) => each.node !== undefined && each.node !== node,
+    ) || findings.some(({ subject }) => subject.kind === 'Node' && subject.name !== node);
   if (isOfAnother) return 'it speaks for another node';
   const ids = [...coverage.rules.map(({ id }) => id), ...findings.map(({ rule }) => rule)];
   return ids.some((id) => CLUSTER_RULES.has(id)) ? 'it speaks for the cluster' : undefined;

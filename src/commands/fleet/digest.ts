@@ -1,4 +1,5 @@
 // Cuts a report down to what one command wants of it, while the rest still stream in.
+import type { Account } from '../../core/account.ts';
 import type { Limit } from '../../core/finding.ts';
 import type { ActionTotals, ReportedAction, ReportedFinding, RuleCoverage } from '../../core/report.ts';
 import type { Accepted } from './accept.ts';
@@ -9,7 +10,7 @@ export interface Wishes {
   isSelected: (finding: ReportedFinding) => boolean;
   isExcluded: (finding: ReportedFinding) => boolean;
   aim: Aim;
-  /** Keep the limits' history and the recent actions, which only a page shows. */
+  /** Keep the limits' history, the accounts and the recent actions, which only a page shows. */
   withPast: boolean;
 }
 
@@ -19,6 +20,7 @@ export interface Digest {
   rules: RuleCoverage[];
   findings: ReportedFinding[];
   limits: Limit[];
+  accounts: Account[];
   actions: ReportedAction[];
   actionTotals?: ActionTotals;
   excluded: number;
@@ -31,6 +33,7 @@ export interface Digest {
 
 const MOST_POINTS = 64;
 const MOST_CAVEATS = 8;
+const MOST_ACCOUNTS = 8;
 
 /** `node` is the report's author, and unset for the controller. */
 export function digestOf({ report, staleAfterMs }: Accepted, node: string | undefined, wishes: Wishes): Digest {
@@ -66,6 +69,9 @@ export function digestOf({ report, staleAfterMs }: Accepted, node: string | unde
       if (node !== undefined) limit.node = node;
       return wishes.withPast && history?.length ? withPacked(limit, history) : limit;
     }),
+    accounts: wishes.withPast
+      ? (report.accounts ?? []).slice(0, MOST_ACCOUNTS).map((one) => packedAccount(one, node))
+      : [],
     actions: wishes.withPast
       ? report.actions.map((action) => ({ ...action, at: action.at ?? report.observedAt, node }))
       : [],
@@ -83,16 +89,25 @@ function asBlind({ id, faults }: RuleCoverage): RuleCoverage {
   return { id, status: 'blind', lacks: faults };
 }
 
-const PACKED = Symbol('history');
+const PACKED = Symbol('packed');
 const UNPACKING = {
   enumerable: true,
-  get(this: { [PACKED]: string }): Limit['history'] {
-    return JSON.parse(this[PACKED]) as Limit['history'];
+  get(this: { [PACKED]: string }): unknown {
+    return JSON.parse(Buffer.from(this[PACKED], 'latin1').toString());
   },
 };
 
 /** As arrays, a large fleet's histories take four times the memory, and a page plots a dozen of them. */
 function withPacked(limit: Limit, history: NonNullable<Limit['history']>): Limit {
-  const packed = Buffer.from(JSON.stringify(history.slice(-MOST_POINTS))).toString('latin1');
-  return Object.defineProperties(limit, { [PACKED]: { value: packed }, history: UNPACKING });
+  return Object.defineProperties(limit, { [PACKED]: pack(history.slice(-MOST_POINTS)), history: UNPACKING });
+}
+
+/** An agent gives its holders no command, and one that a node wrote is not to be pasted. */
+function packedAccount({ holders, ...account }: Account, node: string | undefined): Account {
+  const packed = pack(holders, (key, value) => (key === 'command' ? undefined : value));
+  return Object.defineProperties({ ...account, node }, { [PACKED]: packed, holders: UNPACKING }) as Account;
+}
+
+function pack(data: unknown, replacer?: (key: string, value: unknown) => unknown): PropertyDescriptor {
+  return { value: Buffer.from(JSON.stringify(data, replacer)).toString('latin1') };
 }

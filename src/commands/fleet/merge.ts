@@ -40,7 +40,7 @@ export function withNodeReports(own: Report, { reports, heartbeats, expected, is
   const stale: Authored[] = [];
   const unreported: Unreported[] = [];
   const malformed: [string, string][] = [];
-  let { limits } = own;
+  let { limits, accounts: ownAccounts = [] } = own;
 
   for (const node of [...(heartbeats ?? reports).keys()].sort()) {
     const digest = reports.get(node);
@@ -54,7 +54,9 @@ export function withNodeReports(own: Report, { reports, heartbeats, expected, is
     }
     const since = staleSinceOf(digest, heartbeat, now);
     if (node === live) {
-      if (since === undefined) limits = withForecastsFrom(limits, digest.limits);
+      if (since !== undefined) continue;
+      limits = withForecastsFrom(limits, digest.limits);
+      if (ownAccounts.length === 0) ownAccounts = digest.accounts;
     } else if (since === undefined) current.push([node, digest]);
     // Its agent was taken away on purpose, and left this report behind.
     else if (heartbeat.isUntargeted) unreported.push({ node, status: 'untargeted', nodeType });
@@ -76,6 +78,7 @@ export function withNodeReports(own: Report, { reports, heartbeats, expected, is
     current.some(([, digest]) => !digest.rules.some((rule) => rule.id === id)),
   );
   const rulesOff = [...(own.coverage.rulesOff ?? []), ...offOnNodes];
+  const accounts = [...ownAccounts, ...current.flatMap(([, digest]) => digest.accounts)];
   const isUnvouched = !heartbeats && stale.length > 0;
   return {
     ...own,
@@ -93,6 +96,7 @@ export function withNodeReports(own: Report, { reports, heartbeats, expected, is
     findings: bySeverity([...own.findings, ...all.flatMap(([, { findings }]) => findings)]),
     // A stale report's figures would read as today's, and its forecasts as having come true.
     limits: [...limits, ...current.flatMap(([, digest]) => digest.limits)],
+    accounts: accounts.length > 0 ? accounts : undefined,
     actions: [...own.actions, ...all.flatMap(([, { actions }]) => actions)],
     actionTotals: sumTotals([own, ...all.map(([, digest]) => digest)].map(({ actionTotals }) => actionTotals)),
     sources: [
@@ -175,8 +179,9 @@ export function withForecastsFrom(own: Limit[], watched: Limit[]): Limit[] {
     const other = known.get(keyOf(limit));
     if (!other) return limit;
     const { exhaustedAt = limit.exhaustedAt, drivenBy = limit.drivenBy, trend, history } = other;
+    const { topHolder = limit.topHolder } = other;
     const holds = trend !== undefined && limit.used >= STILL_THERE * other.used && limit.limit <= other.limit * 1.05;
-    return holds ? { ...limit, exhaustedAt, drivenBy, trend, history } : { ...limit, history };
+    return holds ? { ...limit, exhaustedAt, drivenBy, topHolder, trend, history } : { ...limit, history };
   });
 }
 

@@ -17,6 +17,7 @@ import { contentOf } from '../report-object.ts';
 import { serveStatus } from '../status-server.ts';
 import { EventWriter } from '../write-events.ts';
 import { ReportWriter } from '../write-report.ts';
+import { Counts } from './counts.ts';
 import { HistoryStore } from './history-store.ts';
 import { viewOfNode } from './node-view.ts';
 import { fixerOf, ON_NODE, type Agent } from './reclaim.ts';
@@ -67,6 +68,8 @@ async function watchNode(flags: Agent['flags'], daemon: Daemon, session: Session
   const { name, maxActingNodes: count, actingPause: pauseMs } = flags;
   const turns = new Turns(client, { name, node, count, pauseMs }, log);
   const about = aboutNode(node);
+  const counts = new Counts(intervalMs);
+  const watch = { absent: new Map<string, Set<string>>(), keepCounts: counts.keep };
   const warn = (reason: string, message: string): Promise<void> => {
     log.warn({ reason }, message);
     return events.record({ about, type: 'Warning', reason, message });
@@ -77,10 +80,11 @@ async function watchNode(flags: Agent['flags'], daemon: Daemon, session: Session
         command: 'agent',
         intervalMs,
         flags: ['--node', node, ...daemon.carriedFlags],
-        observe: observerOf(choices, ON_NODE, { ...session, api: () => view.api, watch: { absent: new Map() } }),
+        observe: observerOf(choices, ON_NODE, { ...session, api: () => view.api, watch }),
         fix: mode === 'reclaim' ? fixerOf({ ...daemon, session, flags, node, turns, warn }) : undefined,
         async publish(report, history) {
           store.keep(history);
+          counts.see(report.limits);
           const own = view.node();
           if (!own) throw new Error(`Node ${node} has not been seen`);
           await publishNode(client, own, reports, contentOf('NodeReport', report, { mode, intervalMs }), signal);

@@ -4,12 +4,16 @@ import type { Report } from '../../core/report.ts';
 import type { KubeApi } from '../../platform/kube/api.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { HEARTBEAT_MS, NODE_CONDITION } from '../../report/objects.ts';
+import { plainText } from '../../report/plain-text.ts';
 import { verdictOf as judge } from '../../report/verdict.ts';
+import { blamedLimits } from '../../report/wording/accounts.ts';
 import type { ReportContent } from '../report-object.ts';
 import type { ReportWriter } from '../write-report.ts';
 import type { NodeCondition, WatchedNode } from './node-view.ts';
 
 type Verdict = Pick<NodeCondition, 'status' | 'reason' | 'message'>;
+
+const MOST_BLAMED = 3;
 
 /** With this verdict, a heartbeat does not vouch for the stored report. */
 const NOT_WRITTEN: Verdict = {
@@ -48,12 +52,16 @@ export function verdictOf(report: Report): Verdict {
   const { findings } = report;
   const { status, doubts } = judge(report, 'warning');
   const leaking = new Set(findings.filter(({ severity }) => severity !== 'info').map(({ rule }) => rule));
+  const blame = blamedLimits(report)
+    .slice(0, MOST_BLAMED)
+    .map(({ name, topHolder = '' }) => `; the top holder of ${name} is ${plainText(topHolder)}`)
+    .join('');
   if (status === 'found') {
     const reason = findings.some(({ severity }) => severity === 'critical') ? 'CriticalLeaks' : 'Leaks';
-    return { status: 'True', reason, message: `bilge found ${listed([...leaking].sort(), Infinity)}` };
+    return { status: 'True', reason, message: `bilge found ${listed([...leaking].sort(), Infinity)}${blame}` };
   }
   if (status === 'unknown') return { status: 'Unknown', reason: 'RulesBlind', message: listed(doubts, Infinity) };
-  return { status: 'False', reason: 'NoLeaks', message: 'bilge found no leak' };
+  return { status: 'False', reason: 'NoLeaks', message: `bilge found no leak${blame}` };
 }
 
 /** The condition to write, or undefined while the current one will do. An agent that outlives its kubelet says so. */

@@ -19,6 +19,24 @@ tests:
     promql_expr_test:
       - { expr: 'max_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 2h, exp_samples: [] }
 
+  - name: a node under pressure
+    interval: 1m
+    input_series:
+      - {
+          series: 'bilge_findings{job="bilge-agent", node="a", rule="node-pressure", severity="critical"}',
+          values: 1x10,
+        }
+      - series: 'bilge_limit_top_holder{job="bilge-agent", node="a", holder="/var/crash", short="true"}'
+        values: 1x10
+    alert_rule_test:
+      - alertname: BilgeCriticalLeak
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { job: bilge-agent, node: a, rule: node-pressure, severity: critical }
+            exp_annotations:
+              summary: node-pressure found a critical leak on a
+              description: 'The top holder is /var/crash. For its cause and remedy: bilge scan --rule node-pressure'
+
   - name: leaks, limits and blind rules
     interval: 1m
     input_series:
@@ -30,6 +48,8 @@ tests:
         values: 7200x90
       - series: 'bilge_limit_exhaustion_timestamp_seconds{job="bilge-controller", limit="pod-slots"}'
         values: 100000x90
+      - series: 'bilge_limit_top_holder{job="bilge-agent", node="a", limit="mounts", holder="Deployment shop/cart"}'
+        values: 1x90
     promql_expr_test:
       - expr: 'count by (alertname, limit, rule) (ALERTS{alertstate="firing", alertname!~"BilgeNo.*"})'
         eval_time: 90m
@@ -47,7 +67,7 @@ tests:
           - exp_labels: { job: bilge-agent, node: a, limit: mounts, severity: critical }
             exp_annotations:
               summary: mounts on a is forecast to run out within 4 hours
-              description: 'For the finding that drives it: bilge scan'
+              description: 'Its top holder is Deployment shop/cart. For the finding that drives it: bilge scan'
 
   - name: the first failed action and a later one each alert, for half an hour
     interval: 1m

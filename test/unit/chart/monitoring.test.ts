@@ -50,7 +50,7 @@ describeChart("the chart's monitoring", () => {
         { ...finding, held },
         { ...finding, staleSince: report.observedAt },
       ]),
-      limits: [{ name: 'pod-slots', used: 1, limit: 110, exhaustedAt: report.observedAt }],
+      limits: [{ name: 'pod-slots', used: 1, limit: 110, exhaustedAt: report.observedAt, topHolder: 'Job a/b' }],
     };
     metrics.countReading(1);
     metrics.countActions(report.actions.map((action) => ({ ...action, freed: held })));
