@@ -118,6 +118,8 @@ export interface LedgerWish {
   /** After this long a reader returns what it has, as it does when its signal is aborted. Pods come first. */
   budgetMs?: number;
   progress?: (text: string) => void;
+  /** etcd's quota in bytes, where the config gives it. */
+  databaseQuota?: number;
 }
 
 /** For a source's `text`. */

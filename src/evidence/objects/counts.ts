@@ -1,3 +1,4 @@
+import type { KubeApi } from '../../platform/kube/api.ts';
 import { Absent, Unavailable, type ReadContext } from '../source.ts';
 import { withoutDeletedKinds } from './served.ts';
 
@@ -8,33 +9,88 @@ export interface ObjectCounts {
   databaseBytes?: number;
 }
 
+/** The mean size of an object, by resource. */
+export interface ObjectSizes {
+  /** As stored. From Kubernetes 1.34, for the kinds that the API server caches. */
+  stored: Record<string, number>;
+  /** Of the bodies that this API server was sent to create or replace one, since it started. */
+  sent: Record<string, number>;
+}
+
 // Each has had three names.
 const COUNT = /^(?:apiserver_resource_objects|apiserver_storage_objects|etcd_object_counts)\{(.*)\} (\S+)$/;
 const DATABASE =
   /^(?:apiserver_storage_size_bytes|(?:apiserver_storage|etcd)_db_total_size_in_bytes)(?:\{.*\})? (\S+)$/;
 
+const STORED = /^apiserver_resource_size_estimate_bytes\{(.*)\} (\S+)$/;
+const sentMetric = (figure: string): RegExp =>
+  new RegExp(`^apiserver_request_body_size(?:_bytes|s)_${figure}\\{(.*verb="(?:create|update)".*)\\} (\\S+)$`);
+const [SENT_BYTES, SENT_BODIES] = [sentMetric('sum'), sentMetric('count')];
+
 /** Listing a kind that has flooded is what tips an API server over, so its own counts are read instead. */
 export async function readObjectCounts({ api, namespace, signal }: ReadContext): Promise<ObjectCounts> {
   if (namespace !== undefined) throw new Absent('the counts are of the whole cluster');
-  const isCountMetric = (line: string): boolean => COUNT.test(line) || DATABASE.test(line);
-  const lines = await api().lines('/metrics', isCountMetric, { signal });
+  return countsIn(await readMetrics(api(), [], signal), api(), signal);
+}
+
+export async function readCountsAndSizes(api: KubeApi, signal: AbortSignal): Promise<ObjectCounts & ObjectSizes> {
+  const lines = await readMetrics(api, [STORED, SENT_BYTES, SENT_BODIES], signal);
+  const found = await countsIn(lines, api, signal);
+  return {
+    ...found,
+    stored: means(samplesOf(STORED, lines), Object.entries(found.counts)),
+    sent: means(samplesOf(SENT_BYTES, lines), samplesOf(SENT_BODIES, lines)),
+  };
+}
+
+function readMetrics(api: KubeApi, more: RegExp[], signal: AbortSignal): Promise<string[]> {
+  const wanted = [COUNT, DATABASE, ...more];
+  return api.lines('/metrics', (line) => wanted.some((metric) => metric.test(line)), { signal });
+}
+
+async function countsIn(lines: string[], api: KubeApi, signal: AbortSignal): Promise<ObjectCounts> {
   const found = parseObjectCounts(lines);
   if (Object.keys(found.counts).length === 0)
     throw new Unavailable("the API server's metrics have no counts of objects");
   // This name came in the release that also drops a deleted kind's count.
   if (lines.some((line) => line.startsWith('apiserver_resource_objects'))) return found;
-  return { ...found, counts: await withoutDeletedKinds(found.counts, api(), signal) };
+  return { ...found, counts: await withoutDeletedKinds(found.counts, api, signal) };
 }
 
-/** From the API server's metrics. It gives -1 for a count that it failed to take. */
 export function parseObjectCounts(lines: readonly string[]): ObjectCounts {
-  const counts = lines.flatMap((line): [string, number][] => {
-    const [, labels = '', value] = COUNT.exec(line) ?? [];
-    const name = ['resource', 'group']
-      .flatMap((label) => new RegExp(`\\b${label}="([^"]+)"`).exec(labels)?.[1] ?? [])
+  const sizes = lines.map((line) => Number(DATABASE.exec(line)?.[1])).filter((size) => size > 0);
+  return {
+    counts: Object.fromEntries(samplesOf(COUNT, lines)),
+    databaseBytes: sizes.length > 0 ? Math.max(...sizes) : undefined,
+  };
+}
+
+type Sample = [resource: string, value: number];
+
+/** The API server gives -1 for a figure that it failed to take. */
+function samplesOf(metric: RegExp, lines: readonly string[]): Sample[] {
+  return lines.flatMap((line): Sample[] => {
+    const [, labels, value] = metric.exec(line) ?? [];
+    if (labels === undefined) return [];
+    const name = [/\bresource="([^"]+)"/, /\bgroup="([^"]+)"/]
+      .flatMap((label) => label.exec(labels)?.[1] ?? [])
       .join('.');
     return name !== '' && Number(value) >= 0 ? [[name, Number(value)]] : [];
   });
-  const sizes = lines.map((line) => Number(DATABASE.exec(line)?.[1])).filter((size) => size > 0);
-  return { counts: Object.fromEntries(counts), databaseBytes: sizes.length > 0 ? Math.max(...sizes) : undefined };
+}
+
+function means(totals: Sample[], counts: Sample[]): Record<string, number> {
+  const [bytes, objects] = [summed(totals), summed(counts)];
+  return Object.fromEntries(
+    [...bytes].flatMap(([resource, total]) => {
+      const count = objects.get(resource);
+      return count && total > 0 ? [[resource, total / count]] : [];
+    }),
+  );
+}
+
+function summed(samples: Sample[]): Map<string, number> {
+  const sums = new Map<string, number>();
+  for (const [resource, value] of samples) sums.set(resource, (sums.get(resource) ?? 0) + value);
+  return sums;
 }

@@ -59,7 +59,9 @@ async function readPages(
   options: VersionedListOptions,
   take: (item: unknown) => void,
 ): Promise<string | undefined> {
-  const headers = { accept: acceptHeader(options.metadataOnly ? 'PartialObjectMetadataList' : undefined) };
+  const accept = acceptHeader(options.metadataOnly ? 'PartialObjectMetadataList' : undefined);
+  // A server that cannot cut Secrets down to their metadata must refuse, and not send their data instead.
+  const headers = { accept: path.endsWith('/secrets') ? accept.replace(/,.*/, '') : accept };
   const read = (response: Response, where: string): Promise<Position> => readPage(response, where, take);
   for (let token = ''; ;) {
     const request = { method: 'GET', path: pagePath(path, options, token), headers };
