@@ -17,9 +17,14 @@ import { withLedgers } from './why/live.ts';
 
 export async function snapshot(file: string, flags: LookingFlags): Promise<number> {
   if (file.trim() === '') throw new InputError("the snapshot's file name is empty");
-  const { assessment, whole, notes } = await inspecting(flags, await choose(flags), async (inspection) => {
+  const choices = await choose(flags);
+  const { assessment, whole, notes } = await inspecting(flags, choices, async (inspection) => {
     const assessment = await inspection.observe();
-    return { assessment, whole: await withLedgers(assessment.snapshot, inspection), notes: inspection.notes() };
+    return {
+      assessment,
+      whole: await withLedgers(assessment.snapshot, { ...inspection, settings: choices.settings }),
+      notes: inspection.notes(),
+    };
   });
   const { origin, sources } = whole;
   const blind = assessment.rules.filter(({ status }) => status === 'blind' || status === 'skipped').map(({ id }) => id);

@@ -21,7 +21,11 @@ export async function why(flags: WhyFlags): Promise<number> {
       : await inspecting(
           { ...flags, scope: resource === 'database' ? 'cluster' : scope },
           { ...choices, rules: [] },
-          async (inspection) => readBooks(flags, (await inspection.observe()).snapshot.origin, inspection),
+          async (inspection) =>
+            readBooks(flags, (await inspection.observe()).snapshot.origin, {
+              ...inspection,
+              settings: choices.settings,
+            }),
           { sources: [], standIns: [] },
         );
   return print(reportOfBooks(books, flags), flags, choices.settings);

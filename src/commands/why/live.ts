@@ -1,5 +1,6 @@
 // Reads the ledgers of a live node or cluster.
 import { formatDuration } from '../../core/duration.ts';
+import type { Settings } from '../../core/settings.ts';
 import { ledgerKey } from '../../evidence/accounts/account.ts';
 import { evictionThresholds, nodePods, runtime, signals } from '../../evidence/index.ts';
 import {
@@ -19,7 +20,7 @@ import type { Inspection } from '../inspection.ts';
 import type { WhyFlags } from '../options.ts';
 import { ledgerSourcesFor, nearestOf, type Books } from './books.ts';
 
-export type Reach = Omit<Inspection, 'observe'>;
+export type Reach = Omit<Inspection, 'observe'> & { settings?: Settings };
 
 const SNAPSHOT_BUDGET_MS = 30_000;
 
@@ -93,5 +94,12 @@ function readLedgers(sources: LedgerSource[], wish: LedgerWish, origin: Origin, 
     ...(isOnNode ? [signals, evictionThresholds, nodePods, runtime] : []),
     ...(isFromAfar ? [summaryPods] : []),
   ];
-  return readSnapshot(wanted, { api, host, now, signal, consistent: false, ledgers: wish }, origin);
+  const [databaseQuota] = Object.values(reach.settings?.rules ?? {}).flatMap(
+    (rule) => rule.thresholds?.databaseQuota ?? [],
+  );
+  return readSnapshot(
+    wanted,
+    { api, host, now, signal, consistent: false, ledgers: { ...wish, databaseQuota } },
+    origin,
+  );
 }

@@ -59,6 +59,7 @@ const USES: Record<Use, { words: Phrase; bound?: Phrase }> = {
     words: 'unused',
     bound: "lower imageGCHighThresholdPercent, or set imageMaximumGCAge, in the kubelet's config",
   },
+  'image-store': { words: 'in use or not' },
   unowned: { words: 'snapshots and content that no image or container owns' },
   journal: {
     words: "systemd's journal",

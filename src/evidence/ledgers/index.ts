@@ -3,6 +3,7 @@ import type { Accounted } from '../../core/account.ts';
 import type { ListedPod } from '../accounts/workloads.ts';
 import type { Snapshot } from '../snapshot.ts';
 import type { Source } from '../source.ts';
+import { databaseLedgers, summaryLedgers } from './cluster/index.ts';
 import type { Ledger } from './ledger.ts';
 
 export type LedgerSource = Source<string, Ledger[]>;
@@ -11,13 +12,16 @@ export type LedgerSource = Source<string, Ledger[]>;
 export const NODE_LEDGERS: Partial<Record<Accounted, LedgerSource>> = {};
 
 /** Those that are read through the API. `summary` stands in for a node's, as far as its kubelet knows. */
-export const CLUSTER_LEDGERS: { database?: LedgerSource; summary?: LedgerSource } = {};
+export const CLUSTER_LEDGERS: Record<'database' | 'summary', LedgerSource> = {
+  database: databaseLedgers,
+  summary: summaryLedgers,
+};
 
 /** The pods of the nodes whose summaries were read. */
 export const summaryPods: Source<'summary-pods', ListedPod[]> = {
   name: 'summary-pods',
   role: 'other',
-  needs: Object.values({ summary: CLUSTER_LEDGERS.summary }).flatMap((one) => one ?? []),
+  needs: [summaryLedgers],
   read: async (context, parts) => (await import('./summary-pods.ts')).readSummaryPods(context, parts),
 };
 

@@ -30,6 +30,8 @@ export type Use =
   | 'pod-files'
   | 'image'
   | 'unused-image'
+  /** All images, where they cannot be told apart. */
+  | 'image-store'
   /** The runtime's snapshots and content that no image or container owns. */
   | 'unowned'
   | 'journal'

@@ -108,7 +108,7 @@ function nodeDisks({ node = {}, pods }: Summary, measure: Measure): Ledger[] {
     : imageDisk;
   // containerd's figure is of all its snapshots, the writable layers among them.
   const amount = amountOf(imageFs) - (layerDisk === imageDisk ? total(layers) : 0);
-  const images: Entry = { owner: { kind: 'Runtime', name: 'images' }, use: 'image', amount };
+  const images: Entry = { owner: { kind: 'Runtime', name: 'images' }, use: 'image-store', amount };
   const basis = `${BASIS}, which knows only running pods and the images`;
   return [...new Set([fs, imageDisk, layerDisk])].flatMap((disk) =>
     filesystemLedger(disk === fs ? 'nodefs' : disk === imageDisk ? 'imagefs' : 'containerfs', disk, measure, basis, [

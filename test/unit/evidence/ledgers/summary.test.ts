@@ -47,9 +47,9 @@ const brief = (ledgers: Ledger[]) =>
 
 test('counts nothing twice, and leaves out what is of another filesystem', () => {
   expect(brief(ledgersOfSummary('n', summaryWith()))).toEqual({
-    'disk nodefs 6000/10000': 'logs 100, empty-dir 700, pod-files 50, reserved 500, layer 1000, image 2000',
+    'disk nodefs 6000/10000': 'logs 100, empty-dir 700, pod-files 50, reserved 500, layer 1000, image-store 2000',
     'disk shop/data 80/90': 'volume 75',
-    'inodes nodefs 300/1000': 'empty-dir 9, layer 40, image 50',
+    'inodes nodefs 300/1000': 'empty-dir 9, layer 40, image-store 50',
     'memory node 900/1000': 'processes 200, processes 100, processes 80',
     'pids node 50/4000': 'processes 7',
   });
@@ -58,8 +58,8 @@ test('counts nothing twice, and leaves out what is of another filesystem', () =>
 test('puts layers on the disk that has them', () => {
   const imageFs = { capacityBytes: 10_000, availableBytes: 6500, usedBytes: 3000 };
   const onImageFs = (runtime) => brief(ledgersOfSummary('n', summaryWith({ runtime })))['disk imagefs 3500/10000'];
-  expect(onImageFs({ imageFs })).toBe('layer 1000, image 2000');
-  expect(onImageFs({ imageFs, containerFs: fs })).toBe('image 3000');
+  expect(onImageFs({ imageFs })).toBe('layer 1000, image-store 2000');
+  expect(onImageFs({ imageFs, containerFs: fs })).toBe('image-store 3000');
 });
 
 test('makes no ledger of figures that are missing', () => {
