@@ -15,6 +15,9 @@ const workers = {
 };
 const noticesFile = 'THIRD-PARTY-NOTICES.txt';
 
+// Installed as kubectl_complete-bilge, which kubectl runs to complete `kubectl bilge`.
+const completer = "#!/usr/bin/env node\nprocess.argv.splice(2, 0, '__complete');\nawait import('./bilge.js');\n";
+
 // Bundled CommonJS packages call require() for Node's own modules, which ES modules lack.
 const requireShim =
   "import { createRequire as createBundleRequire } from 'node:module'; const require = createBundleRequire(import.meta.url);";
@@ -74,6 +77,7 @@ export async function build(folder, programs = { bilge: 'src/cli/bilge.ts' }) {
     await writeFile(file, needsShebang ? `#!/usr/bin/env node\n${text}` : text);
     if (entries.has(file)) await chmod(file, 0o755);
   }
+  if (programs.bilge) await writeFile(path.join(outdir, 'kubectl-complete.js'), completer, { mode: 0o755 });
   await writeFile(path.join(outdir, noticesFile), await noticesFor(project, [...inputs]));
   await removeStaleChunks(outdir, new Set(outputFiles.map((file) => path.basename(file.path))));
 }

@@ -12,4 +12,5 @@ if [ ! -x "$here/node/bin/node" ]; then
   echo "bilge: cannot run $here/node/bin/node; unpack the whole archive, on a filesystem without noexec" >&2
   exit 2
 fi
+[ "${0##*/}" != kubectl_complete-bilge ] || set -- __complete "$@"
 exec "$here/node/bin/node" "$here/app/bilge.js" "$@"

@@ -1,4 +1,4 @@
-import { Command, CommanderError } from 'commander';
+import { Argument, Command, CommanderError } from 'commander';
 import type {
   LintFlags,
   LookingFlags,
@@ -27,6 +27,7 @@ import {
   addUiFlags,
   addWhyFlags,
 } from './flags.ts';
+import { commandFirst } from './words.ts';
 import manifest from '../../package.json' with { type: 'json' };
 
 // Naming the actions loads every kind of leak. Only these commands' --allow, and their help, need the names.
@@ -42,8 +43,10 @@ const program = new Command('bilge')
   .exitOverride();
 
 program.hook('preAction', async (_, command) => {
-  (await import('./start.ts')).startRun(command.name(), command.opts());
+  const { startRun, settleNamespaces } = await import('./start.ts');
+  startRun(command.name(), command.opts());
   watchStreams();
+  await settleNamespaces(command);
 });
 
 // Each command is loaded when it runs, so that --help and --version cost little.
@@ -116,6 +119,14 @@ program
   .argument('[rule]')
   .action(async (rule: string | undefined) => (await import('../commands/explain.ts')).explain(rule));
 
+program
+  .command('completion')
+  .description('print the script that completes bilge in a shell')
+  .addArgument(new Argument('<shell>').choices(['bash', 'zsh', 'fish']))
+  .action(async (shell: 'bash' | 'zsh' | 'fish') => {
+    process.stdout.write((await import('./completion/scripts.ts')).scriptFor(shell));
+  });
+
 addClusterFlags(program.command('after-uninstall', { hidden: true }))
   .description("remove the agents' Node condition and bilge's Events, as the chart does when it is uninstalled")
   .requiredOption('-y, --yes', 'make the changes')
@@ -168,7 +179,13 @@ process.on('uncaughtException', (error) => {
 });
 
 try {
-  await program.parseAsync();
+  const words = process.argv.slice(2);
+  if (words[0] === '__complete') {
+    process.stdout.write(await (await import('./completion/complete.ts')).complete(program, words.slice(1)));
+  } else {
+    process.argv.splice(2, words.length, ...commandFirst(program, words));
+    await program.parseAsync();
+  }
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.clean : EXIT.unknown;
   else complain(error);

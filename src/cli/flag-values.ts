@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import { parseDuration } from '../core/duration.ts';
+import { joinNamespaces, namespacesIn } from '../core/namespaces.ts';
 import { parseQuantity } from '../core/quantity.ts';
 import type { Address } from '../daemon/options.ts';
 
@@ -17,6 +18,21 @@ export function text(value: string): string {
 
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, ...value.split(',').map((each) => text(each).trim())];
+}
+
+export function namespaces(value: string, earlier?: string): string {
+  return joinNamespaces(repeated(value, namespacesIn(earlier)));
+}
+
+/** A second selector narrows the first. Were it to take its place, a command could reach more than was meant. */
+export function labels(value: string, earlier?: string): string {
+  return earlier === undefined ? text(value) : `${earlier},${text(value)}`;
+}
+
+/** Whole, since a directory's name for a group has commas in it. */
+export function identity(value: string): string {
+  if (/\p{Cc}/u.test(text(value))) throw new InvalidArgumentError('It holds a control character.');
+  return value;
 }
 
 export function duration(value: string): number {

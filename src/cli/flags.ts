@@ -10,6 +10,9 @@ import {
   concurrencyPolicy,
   count,
   duration,
+  identity,
+  labels,
+  namespaces,
   objectName,
   port,
   positiveDuration,
@@ -22,12 +25,23 @@ import {
 export function addClusterFlags(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config', text)
-    .option('--context <name>', "the kubeconfig's context to use", text);
+    .option('--context <name>', "the kubeconfig's context to use", text)
+    .option('--as <user>', 'the user or service account to impersonate', identity)
+    .option('--as-group <group>', 'a group to impersonate (repeatable)', (group, earlier?: string[]) => [
+      ...(earlier ?? []),
+      identity(group),
+    ])
+    .option('--as-uid <uid>', 'the UID to impersonate', identity);
 }
 
 function addNamespaceFlags(command: Command): Command {
   return command
-    .option('-n, --namespace <name>', 'look in this namespace alone', text)
+    .option('-n, --namespace <name>', 'look only in this namespace (repeatable)', namespaces)
+    .addOption(
+      new Option('--namespace-selector <labels>', 'look only in the namespaces that have these labels')
+        .argParser(labels)
+        .conflicts('namespace'),
+    )
     .addOption(new Option('-A, --all-namespaces', 'look in every namespace (the default)').conflicts('namespace'));
 }
 
@@ -46,10 +60,12 @@ function addRuleFlags(command: Command): Command {
     .option('--skip-rule <id>', 'do not run this rule (repeatable)', repeated);
 }
 
+function addSelectorFlag(command: Command): Command {
+  return command.option('-l, --selector <labels>', 'only findings whose subject has these labels', labels);
+}
+
 function addChoiceFlags(command: Command): Command {
-  return addRuleFlags(command)
-    .option('-l, --selector <labels>', 'only findings whose subject has these labels', text)
-    .option('--finding <id>', 'only this finding (repeatable)', repeated);
+  return addSelectorFlag(addRuleFlags(command)).option('--finding <id>', 'only this finding (repeatable)', repeated);
 }
 
 function addAgeFlag(command: Command): Command {
@@ -179,7 +195,7 @@ function addPermissionsFlags(command: Command, allow: Option, usualCap: string):
 }
 
 export function addUiFlags(command: Command): Command {
-  return addAll(command, addClusterFlags, addNamespaceFlags, addAgeFlag)
+  return addAll(command, addClusterFlags, addNamespaceFlags, addSelectorFlag, addAgeFlag)
     .addOption(configOption())
     .option('--port <number>', 'the port on 127.0.0.1, or 0 for any that is free', port, 9758);
 }

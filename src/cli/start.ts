@@ -1,4 +1,7 @@
+import type { Command } from 'commander';
 import { onTimeout } from '../commands/interrupt.ts';
+import type { LintFlags, ScanFlags } from '../commands/options.ts';
+import { InputError } from '../core/errors.ts';
 import { stopWaitingForFiles } from '../platform/own-files/deadline.ts';
 import { handOverStreams } from '../platform/own-files/standard-streams.ts';
 
@@ -9,4 +12,15 @@ const DAEMONS = ['agent', 'controller'];
 export function startRun(command: string, { timeout }: { timeout?: number }): void {
   onTimeout(timeout, (reason) => stopWaitingForFiles(new Error(reason)));
   if (!DAEMONS.includes(command)) handOverStreams();
+}
+
+/** Turns --namespace-selector into the names that -n would give, so that no command has to know of it. */
+export async function settleNamespaces(command: Command): Promise<void> {
+  const flags = command.opts<ScanFlags & LintFlags>();
+  if (flags.namespaceSelector === undefined) return;
+  const readsFiles = flags.from !== undefined || flags.demo === true || (command.name() === 'lint' && !flags.live);
+  if (readsFiles)
+    throw new InputError("--namespace-selector reads a live cluster's labels; for files, name them with -n");
+  const { selectNamespaces } = await import('../commands/namespaces.ts');
+  command.setOptionValue('namespace', await selectNamespaces(flags.namespaceSelector, flags));
 }

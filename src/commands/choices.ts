@@ -1,5 +1,6 @@
 // Turns the flags and the config file into the settings, the rules and the findings that the operator means.
 import type { Finding } from '../core/finding.ts';
+import { isInNamespaces } from '../core/namespaces.ts';
 import type { Settings } from '../core/settings.ts';
 import { isExcluded } from '../engine/assess.ts';
 import type { Rule } from '../leaks/define.ts';
@@ -26,7 +27,7 @@ export async function choose(flags: LookingFlags): Promise<Choices> {
   // A subject whose labels or namespace are unknown is not known to match.
   const isSelected = ({ id, labels, subject }: Selectable): boolean =>
     (flags.finding?.includes(id) ?? true) &&
-    (flags.namespace === undefined || subject.namespace === flags.namespace) &&
+    isInNamespaces(flags.namespace, subject.namespace) &&
     (!hasLabels || (labels !== undefined && hasLabels(labels)));
   return { settings, rules, isSelected };
 }

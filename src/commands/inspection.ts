@@ -4,9 +4,9 @@ import { readSnapshot } from '../evidence/read.ts';
 import type { Origin } from '../evidence/snapshot.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
-import { resourcePath } from '../platform/kube/paths.ts';
 import type { Timing } from '../platform/kube/timing.ts';
 import type { Choices } from './choices.ts';
+import { requireNamespaces } from './namespaces.ts';
 import { observerOf, type ExtraReading, type Observe } from './observer.ts';
 import type { LookingFlags } from './options.ts';
 import { chooseScopes, noCredentials } from './scopes.ts';
@@ -24,9 +24,7 @@ export async function inspecting<Result>(
   use: (inspection: Inspection) => Promise<Result>,
   extra?: ExtraReading,
 ): Promise<Result> {
-  const client =
-    flags.caller?.api ??
-    (await connect({ kubeconfig: flags.kubeconfig, context: flags.context, env: process.env, timing: flags.timing }));
+  const client = flags.caller?.api ?? (await connect({ ...flags, env: process.env }));
   return inSession({ ...flags, api: client }, async (session) => {
     const api = (): KubeApi => {
       if (!client) throw noCredentials(layout);
@@ -36,7 +34,7 @@ export async function inspecting<Result>(
     const layout =
       flags.scope === 'cluster' ? undefined : await readSnapshot([kubelet], environment, { scopes: ['node'] });
     const { scopes, notes } = chooseScopes(flags.scope, client !== undefined, layout);
-    if (client && flags.namespace !== undefined) await requireNamespace(client, flags.namespace, session.stop);
+    if (client) await requireNamespaces(client, flags.namespace, session.stop);
     const origin: Origin = { scopes, context: client?.context, server: client?.server, namespace: flags.namespace };
     const rules = choices.rules.filter(({ scope }) => scopes.includes(scope));
     if (rules.length === 0 && !extra)
@@ -47,10 +45,4 @@ export async function inspecting<Result>(
     const observe = observerOf({ ...choices, rules }, origin, { ...session, api }, extra);
     return use({ ...session, api, observe, notes: () => [...notes, ...session.notes()] });
   }).finally(() => client?.close());
-}
-
-/** A namespace that does not exist lists as empty, which would read as an all-clear. Other failures show in the sources. */
-async function requireNamespace(api: KubeApi, name: string, signal: AbortSignal): Promise<void> {
-  const found = await api.get(resourcePath('v1', 'namespaces', undefined, name), { signal }).catch(() => 'unknown');
-  if (found === undefined) throw new InputError(`there is no namespace ${name} at ${api.server}`);
 }

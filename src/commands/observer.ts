@@ -1,3 +1,4 @@
+import { isInNamespaces } from '../core/namespaces.ts';
 import type { Intent } from '../core/outcome.ts';
 import { assess, type Assessment } from '../engine/assess.ts';
 import { readSnapshot, type ReadEnvironment } from '../evidence/read.ts';
@@ -26,8 +27,9 @@ export function observerOf(
   return async (focus) => {
     const asked = rules.filter(({ id }) => !focus || id === focus.rule);
     // A node's rule must see every pod on it to know that one has gone, whichever namespace that one was in.
-    const namespace =
-      origin.namespace ?? (asked.every(({ scope }) => scope === 'cluster') ? focus?.namespace : undefined);
+    const mayNarrow =
+      asked.every(({ scope }) => scope === 'cluster') && isInNamespaces(origin.namespace, focus?.namespace);
+    const namespace = mayNarrow ? focus?.namespace : origin.namespace;
     progress(focus ? `Checking ${focus.rule} again` : `Reading the ${origin.scopes.join(' and the ')}`);
     const also = focus ? undefined : extra;
     const snapshot = await readSnapshot(

@@ -1,12 +1,18 @@
 import type { Accounted } from '../core/account.ts';
 import type { Severity } from '../core/finding.ts';
+import type { Impersonation } from '../platform/kube/impersonation.ts';
 import type { Format } from '../report/formats.ts';
 import type { Caller } from './remote/serve.ts';
 
-export interface LookingFlags {
+export interface ClusterFlags extends Impersonation {
   kubeconfig?: string;
   context?: string;
+}
+
+export interface LookingFlags extends ClusterFlags {
+  /** One or several: see core/namespaces.ts. By the time that a command runs, it has those of `namespaceSelector`. */
   namespace?: string;
+  namespaceSelector?: string;
   selector?: string;
   scope?: 'cluster' | 'node' | 'all';
   rule?: string[];
@@ -62,6 +68,7 @@ export interface TeardownFlags extends LookingFlags, ActingFlags {
   gracePeriod?: number;
 }
 
-export interface UiFlags extends Pick<LookingFlags, 'kubeconfig' | 'context' | 'namespace' | 'minAge' | 'config'> {
+export interface UiFlags
+  extends ClusterFlags, Pick<LookingFlags, 'namespace' | 'namespaceSelector' | 'selector' | 'minAge' | 'config'> {
   port: number;
 }

@@ -7,6 +7,7 @@ import { buildReport, type ReportDetails } from '../report/build.ts';
 import { render } from '../report/render.ts';
 import { terminalOf } from '../report/table.ts';
 import { exitStatusOf, withVerdict } from '../report/verdict.ts';
+import { withIdentity } from './identity.ts';
 import type { LookingFlags } from './options.ts';
 
 type Details = Omit<ReportDetails, 'flags' | 'selector'>;
@@ -31,7 +32,7 @@ export function reportOf(assessment: Assessment, details: Details, flags: Lookin
 
 /** Returns the exit status. */
 export async function print(given: Report, flags: LookingFlags, settings: Settings): Promise<number> {
-  const report = withVerdict(withChoices(given, flags, settings), settings.failOn);
+  const report = withVerdict(withIdentity(withChoices(given, flags, settings), flags), settings.failOn);
   if (flags.caller) flags.caller.report = report;
   else process.stdout.write(await render(report, flags.output, terminalOf(process.stdout, process.env)));
   return exitStatusOf(report, settings.failOn);
@@ -50,7 +51,10 @@ export function withChoices(
   return { ...report, coverage: { ...report.coverage, onlyFindings: finding, onlyRules: rule, rulesOff } };
 }
 
-/** The context is always named: the current one may have changed by the time that the command is pasted. */
+/**
+ * The context is always named: the current one may have changed by the time that the command is pasted. `print` adds
+ * whom to act as.
+ */
 export function carriedFlags(flags: LookingFlags, context: string | undefined): string[] {
   const values = {
     '--kubeconfig': flags.kubeconfig,
@@ -58,7 +62,8 @@ export function carriedFlags(flags: LookingFlags, context: string | undefined): 
     '--node': flags.node,
     '--agent-namespace': flags.agentNamespace,
     '--image': flags.image,
-    '-n': flags.namespace,
+    '-n': flags.namespaceSelector === undefined ? flags.namespace : undefined,
+    '--namespace-selector': flags.namespaceSelector,
     '--scope': flags.scope,
     '--config': flags.config,
     '--min-age': flags.minAge === undefined ? undefined : exactly(flags.minAge),
@@ -80,7 +85,10 @@ function exactly(milliseconds: number): string {
  */
 export function aimed(report: Report, flags: LookingFlags, context: string | undefined): Report {
   const { kubeconfig } = flags;
-  const relieve = carriedFlags({ ...flags, namespace: undefined, scope: undefined }, context);
+  const relieve = carriedFlags(
+    { ...flags, namespace: undefined, namespaceSelector: undefined, scope: undefined },
+    context,
+  );
   const kubectl = shellCommand('kubectl', ...(kubeconfig === undefined ? [] : ['--kubeconfig', kubeconfig]));
   const aim = (command: string): string =>
     command

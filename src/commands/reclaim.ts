@@ -1,4 +1,5 @@
 import { InputError } from '../core/errors.ts';
+import { isInNamespaces } from '../core/namespaces.ts';
 import { counted } from '../core/prose.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Execution } from '../engine/execute.ts';
@@ -24,7 +25,9 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
   const choices = await choose(flags);
   const { settings } = choices;
 
-  const reviewed = saved?.intents.filter(
+  const within = saved?.intents.filter(({ namespace }) => isInNamespaces(flags.namespace, namespace));
+  const outside = (saved?.intents.length ?? 0) - (within?.length ?? 0);
+  const reviewed = within?.filter(
     ({ finding, rule }) => (flags.finding?.includes(finding) ?? true) && (flags.rule?.includes(rule) ?? true),
   );
 
@@ -34,6 +37,8 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
     const first = await inspection.observe();
     const done = await act(reclaimPlan(reviewed), first, permissions, settings, inspection);
     done.notes.push(...elsewhere(saved, first.snapshot), ...minAgeNotes(saved, settings, done.outcomes));
+    if (outside > 0)
+      done.notes.push(`Left out, as outside the chosen namespaces: ${counted(outside, 'action')} of the plan.`);
     return done;
   });
 

@@ -1,6 +1,7 @@
 // What choosing rules and choosing lint checks have in common: settings, ids and label selectors.
 import { InputError } from '../core/errors.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../core/settings.ts';
+import { nearest } from './nearest.ts';
 import type { LookingFlags } from './options.ts';
 
 type Labels = Record<string, string>;
@@ -32,11 +33,11 @@ export function requireFindingIds({ finding }: LookingFlags, command: string): v
 
 export function named<Item extends { id: string }>(noun: string, all: readonly Item[], id: string): Item {
   const item = all.find((candidate) => candidate.id === id);
-  if (!item)
-    throw new InputError(
-      `there is no ${noun} named ${id}; the ${noun}s are ${all.map((known) => known.id).join(', ')}`,
-    );
-  return item;
+  if (item) return item;
+  const ids = all.map((known) => known.id);
+  const meant = nearest(id, ids);
+  const advice = meant === undefined ? `the ${noun}s are ${ids.join(', ')}` : `did you mean ${meant}?`;
+  throw new InputError(`there is no ${noun} named ${id}; ${advice}`);
 }
 
 export async function settingsOf({ config, minAge, failOn, caller }: LookingFlags): Promise<Settings> {

@@ -94,6 +94,10 @@ export interface Coverage {
   scopes: Scope[];
   context?: string;
   server?: string;
+  /** The user and the groups that `--as` and `--as-group` named. */
+  as?: string;
+  asGroups?: string[];
+  /** Several are joined by commas. */
   namespace?: string;
   selector?: string;
   /** The machine that was inspected. */

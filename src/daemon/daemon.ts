@@ -37,8 +37,7 @@ export async function prepareDaemon(scope: Scope, flags: DaemonFlags): Promise<D
   if (stray !== undefined)
     throw new InputError(`--reclaim ${stray}: no such rule runs here; choose all, or from ${ids.join(', ')}`);
 
-  const { kubeconfig, context } = flags;
-  const client = await connect({ kubeconfig, context, env: process.env, timing: DAEMON_TIMING });
+  const client = await connect({ ...flags, env: process.env, timing: DAEMON_TIMING });
   if (!client) throw noCredentials();
   const permissions = permissionsOf({ ...flags, yes: true }, chosen.settings);
   const queue = new StepQueue(

@@ -1,4 +1,4 @@
-import type { ActingFlags, LookingFlags } from '../commands/options.ts';
+import type { ActingFlags, ClusterFlags, LookingFlags } from '../commands/options.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
@@ -9,9 +9,7 @@ export interface Address {
 }
 
 export interface DaemonFlags
-  extends
-    Pick<LookingFlags, 'kubeconfig' | 'context' | 'rule' | 'skipRule' | 'minAge' | 'config'>,
-    Omit<ActingFlags, 'yes'> {
+  extends ClusterFlags, Pick<LookingFlags, 'rule' | 'skipRule' | 'minAge' | 'config'>, Omit<ActingFlags, 'yes'> {
   name: string;
   interval: number;
   listen: Address;

@@ -14,8 +14,8 @@ const COMPONENTS = ['bilge-agent', 'bilge-controller'];
 const PACE = { concurrency: 8 };
 
 /** The chart's post-delete hook. The agents have lost their rights by then, so none can put its condition back. */
-export async function afterUninstall({ kubeconfig, context }: LookingFlags): Promise<void> {
-  const client = await connect({ kubeconfig, context, env: process.env });
+export async function afterUninstall(flags: LookingFlags): Promise<void> {
+  const client = await connect({ ...flags, env: process.env });
   if (!client) throw noCredentials();
   try {
     const nodes = counted(await removeConditions(client), 'Node');

@@ -1,6 +1,8 @@
 import { codeOf, messageOf } from '../core/errors.ts';
+import { namespacesIn } from '../core/namespaces.ts';
 import type { SourceStatus } from '../core/report.ts';
-import { ApiError, ProxyError } from '../platform/kube/api.ts';
+import { acrossNamespaces } from '../platform/kube/across-namespaces.ts';
+import { ApiError, ProxyError, type KubeApi } from '../platform/kube/api.ts';
 import type { Origin, Snapshot } from './snapshot.ts';
 import { Absent, Unavailable, withDependencies, type ReadContext, type Source } from './source.ts';
 
@@ -42,8 +44,15 @@ export async function readSnapshot(
       notes.add(detail);
       if (cause !== undefined && code !== 'error') code = failureCodeOf(cause);
     };
+    // A dump has no list for a namespace that has none of a kind.
+    const mayLack = (error: unknown): boolean => {
+      if (error instanceof Unavailable) note(error.message, error);
+      return error instanceof Unavailable;
+    };
+    const isSeveral = namespacesIn(environment.namespace).length > 1;
+    const api = isSeveral ? (): KubeApi => acrossNamespaces(environment.api(), mayLack) : environment.api;
     try {
-      const part = await source.read({ ...environment, note, collectors: source.collectors }, parts);
+      const part = await source.read({ ...environment, api, note, collectors: source.collectors }, parts);
       Object.assign(parts, { [name]: part });
       return { name, status: 'ok', detail: notes.size > 0 ? [...notes].join('; ') : undefined, code };
     } catch (error) {

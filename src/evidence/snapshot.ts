@@ -17,8 +17,10 @@ export interface Origin {
   scopes: Scope[];
   context?: string;
   server?: string;
-  /** Set when only one namespace was read. */
+  /** Set when only some namespaces were read: see core/namespaces.ts. */
   namespace?: string;
+  /** Nobody chose those: they are what a dump happens to hold. */
+  isIncidental?: boolean;
 }
 
 /** All that the rules see: plain data, with a part for each source that answered. */

@@ -13,7 +13,7 @@ export interface ReadContext {
   /** Throws, with the cause, when there are no credentials. */
   api: () => KubeApi;
   host: Host;
-  /** Read only this namespace. */
+  /** Read only these: see core/namespaces.ts. The path of a list may name them all at once, but not that of a `get`. */
   namespace?: string;
   /** Set for the reading just before acting: nothing may come from a cache that can lag. */
   consistent: boolean;

@@ -3,6 +3,7 @@ import { print } from '../commands/publish.ts';
 import { noCredentials } from '../commands/scopes.ts';
 import { enabled, parseSelector, requireFindingIds, settingsOf } from '../commands/selection.ts';
 import { InputError } from '../core/errors.ts';
+import { isInNamespaces } from '../core/namespaces.ts';
 import { describeObject } from '../core/object.ts';
 import { counted } from '../core/prose.ts';
 import type { Report } from '../core/report.ts';
@@ -32,22 +33,21 @@ export async function lint(paths: string[], flags: LintFlags): Promise<number> {
   return print(reportOn(reading, choices, flags), flags, choices.settings);
 }
 
-function requireOneInput(paths: string[], { live = false, config, context, kubeconfig }: LintFlags): void {
+function requireOneInput(paths: string[], { live = false, config, context, kubeconfig, as }: LintFlags): void {
   if (live && paths.length > 0) throw new InputError('give either paths or --live, not both');
   if (!live && paths.length === 0)
     throw new InputError('name a file or folder to lint, or - for standard input, or pass --live for the cluster');
   if (!live && (context ?? kubeconfig) !== undefined) throw new InputError('--context and --kubeconfig need --live');
+  if (!live && as !== undefined) throw new InputError('--as needs --live');
   if (config === '-' && paths.includes('-'))
     throw new InputError('standard input cannot hold both the config and the manifests');
 }
 
-async function readCluster(
-  { kubeconfig, context, namespace, selector }: LintFlags,
-  signal?: AbortSignal,
-): Promise<Reading> {
+async function readCluster(flags: LintFlags, signal?: AbortSignal): Promise<Reading> {
   const { connect } = await import('../platform/kube/connect.ts');
   const { readLive } = await import('./input/live.ts');
-  const api = await connect({ kubeconfig, context, env: process.env });
+  const { namespace, selector } = flags;
+  const api = await connect({ ...flags, env: process.env });
   if (!api) throw noCredentials();
   return readLive(api, { namespace, selector, signal }).finally(() => api.close());
 }
@@ -56,7 +56,7 @@ function reportOn(reading: Reading, choices: CheckChoices, { namespace, selector
   const { checks, settings, hasLabels } = choices;
   // A manifest that names no namespace goes to whichever it is applied in.
   const isChosen = ({ subject, labels }: Spec): boolean =>
-    (namespace === undefined || (subject.namespace ?? namespace) === namespace) && hasLabels(labels);
+    (subject.namespace === undefined || isInNamespaces(namespace, subject.namespace)) && hasLabels(labels);
   const specs = reading.specs.filter(isChosen);
   const others = reading.specs.filter((spec) => !isChosen(spec));
   const { findings, ignored } = review(specs, checks, settings);

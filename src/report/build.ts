@@ -28,6 +28,7 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
   const titles = new Map(
     assessment.findings.map(({ id, rule, subject }) => [id, `${rule} ${describeObject(subject)}`]),
   );
+  const { scopes, context, server, namespace } = snapshot.origin;
   const aside = assessment.countSetAside?.();
   const node = nodeOf(snapshot);
   const inspected = node !== undefined && (details.command === 'teardown' || snapshot.parts['node-pods'] !== undefined);
@@ -38,7 +39,7 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
     recording: details.recording,
     stopped: details.stopped === true ? true : undefined,
     coverage: {
-      ...snapshot.origin,
+      ...{ scopes, context, server, namespace },
       selector: details.selector,
       node,
       nodes: { inspected: inspected ? 1 : 0, total: snapshot.parts.nodes?.length },
@@ -68,7 +69,7 @@ function namespaceHint({ snapshot, rules }: Assessment): string[] {
     ({ name, code }) => code === 'forbidden' && LISTED_BY_NAMESPACE.includes(name) && lacked.includes(name),
   );
   return isRefused && snapshot.origin.namespace === undefined
-    ? ['With rights in one namespace only, pass -n and its name.']
+    ? ['With rights in some namespaces only, pass -n for each.']
     : [];
 }
 

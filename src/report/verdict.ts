@@ -1,6 +1,7 @@
 // The one judgement of a report. The Result line, the exit status, the metrics and the page's banner all come from it.
 import { EXIT } from '../core/exit.ts';
 import { isAtLeast, SEVERITIES, type Severity } from '../core/finding.ts';
+import { describeNamespaces } from '../core/namespaces.ts';
 import { counted, formatCount, listed } from '../core/prose.ts';
 import type { Report, ReportedVerdict, SourceStatus } from '../core/report.ts';
 import { DEFAULT_SETTINGS } from '../core/settings.ts';
@@ -113,7 +114,7 @@ function setAsideOf({ coverage, command }: Report): string[] {
     excluded > 0 && `the config's exclusions hide ${formatCount(excluded)} (leave out --config)`,
     ignored > 0 && `annotations hide ${formatCount(ignored)}`,
     omitted > 0 && `${formatCount(omitted)} omitted from reports (see --node NAME)`,
-    namespace !== undefined && `namespace ${namespace} only`,
+    namespace !== undefined && `${describeNamespaces(namespace)} only`,
     selector !== undefined && `labels ${selector} only`,
     ['scan', 'reclaim'].includes(command) && !scopes.includes('cluster') && "the cluster's objects not scanned",
     onlyRules !== undefined && `only ${listed(onlyRules)} asked for (leave out --rule)`,

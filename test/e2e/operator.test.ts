@@ -1,6 +1,7 @@
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { describeLab } from '../lab/harness.ts';
+import { describeHabits } from './habits.ts';
 import { ANY_AGE, outcomesOf } from './node-state.ts';
 
 describeLab('at the keyboard', (lab) => {
@@ -145,4 +146,6 @@ describeLab('at the keyboard', (lab) => {
     await lab.sh(`${report.findings[0].remedy.command} || test $? = 1`);
     expect(await jobs()).toBe(1);
   });
+
+  describeHabits(lab);
 });

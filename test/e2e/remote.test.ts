@@ -52,6 +52,14 @@ describeLab('--node', { disk: '3G' }, (lab) => {
     expect(await shortLived()).toBe('');
   });
 
+  it('takes --as and several namespaces to the node, and into the commands that it prints', async () => {
+    const flags = ['--node', 'node-1', '--as', 'operator', ...VOLUMES, ...ANY_AGE];
+    const { report } = await lab.report('scan', ...flags);
+    expect(report.findings[0].remedy.command).toMatch(/^bilge reclaim --as operator --context \S+ --node node-1 /);
+    const narrowed = await lab.report('scan', ...flags, '-n', 'default', '-n', 'bilge');
+    expect(narrowed.report.coverage).toMatchObject({ namespace: 'bilge,default', rules: [{ status: 'ran' }] });
+  });
+
   it('gives the read-only role the published report, and no way to act', async () => {
     await lab.until('kubectl get nodereport node-1 -o json | grep -q terminated-pod-volume');
     const { status, report } = await lab.report('scan', ...VIEWER, ...VOLUMES);

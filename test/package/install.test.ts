@@ -54,6 +54,11 @@ describe.each([
     expect(await succeed(['kubectl', 'bilge', 'explain', 'cronjob-pileup'], { env, cwd: prefix })).toContain('CronJob');
   });
 
+  test('kubectl completes the words after bilge', async ({ skip }) => {
+    skip(!hasKubectl && !process.env.LAB_REQUIRED, 'there is no kubectl');
+    expect(await succeed(['kubectl', '__complete', 'bilge', 'recl'], { env, cwd: prefix })).toMatch(/^reclaim\t/);
+  });
+
   test.runIf(process.platform === 'linux')('the native library loads', async () => {
     await succeed(['node', '-e', 'require("koffi")'], { cwd: path.join(installed, 'dist') });
   });

@@ -21,6 +21,21 @@ it.each([
   [['scan', '--scope', 'cluster'], 'no Kubernetes credentials'],
   [['scan', '--min-age', '10'], 'Write a duration'],
   [['scan', '--rule', 'cronjob'], 'there is no rule named cronjob'],
+  [['scan', '--rule', 'cronjob-pielup'], 'did you mean cronjob-pileup?'],
+  [['explain', 'zombie'], 'did you mean zombie-processes?'],
+  [['lint', '-', '--skip-rule', 'job-without-tll'], 'did you mean job-without-ttl?'],
+  [['scan', '--rule', 'xyzzy'], 'the rules are '],
+  [['--context', 'prod', 'recliam'], 'Did you mean reclaim?'],
+  [['--contxt', 'prod', 'scan'], 'Did you mean --context?'],
+  [['--yes', 'scan'], "unknown option '--yes'"],
+  [['--context', 'reclaim'], 'Usage: bilge'],
+  [['scan', '--as', ''], 'It is empty'],
+  [['scan', '--as', 'a\nb'], 'control character'],
+  [['scan', '-n', 'a,'], 'It is empty'],
+  [['scan', '-n', 'a', '--namespace-selector', 'team=a'], 'cannot be used with'],
+  [['scan', '--namespace-selector', 'a b'], 'not a label selector'],
+  [['scan', '--demo', '--namespace-selector', 'team=a'], 'name them with -n'],
+  [['scan', '--demo', '-n', 'default', '-n', 'defualt'], 'there is no namespace defualt'],
   [['scan', '-n', ''], 'It is empty'],
   [['scan', '-n', 'a', '-A'], 'cannot be used with'],
   [['scan', '-l', 'a b'], 'not a label selector'],
@@ -82,6 +97,22 @@ it.each([
   }
   expect(sources).toContain('src/cli/bilge.ts');
   expect(sources.filter((path) => needless.test(path))).toEqual([]);
+});
+
+it.each([
+  [['-o', 'json', '--demo', '-n', 'default', 'scan']],
+  [['-ojson', '--namespace=default', 'scan', '--demo']],
+  [['--verbose', '--context', 'reclaim', '-n', 'default', 'scan', '-o', 'json', '--demo']],
+])('takes flags before the command: %j', async (args) => {
+  const { stdout } = await bilge(...args);
+  expect(JSON.parse(stdout)).toMatchObject({ command: 'scan', coverage: { namespace: 'default' } });
+});
+
+it('carries --as into every command that it prints', async () => {
+  const { stdout } = await bilge('scan', '--demo', '-o', 'json', '--as', 'jo', '--as-group', 'cn=ops, dc=example');
+  const commands = stdout.match(/(?<=["`])(?:kubectl|bilge) [^"`]*(?=`|",?$)/gm).filter((each) => each.includes(' -'));
+  expect(new Set(commands.map((each) => each.split(' ')[0]))).toEqual(new Set(['bilge', 'kubectl']));
+  expect(commands.filter((each) => !each.includes(" --as jo --as-group 'cn=ops, dc=example'"))).toEqual([]);
 });
 
 it.each(rules)('explains $id', async ({ id }) => {

@@ -1,4 +1,3 @@
-import { distance } from 'fastest-levenshtein';
 import {
   enum as enumOf,
   NEVER,
@@ -12,6 +11,7 @@ import {
 import { parseDuration } from '../../core/duration.ts';
 import { parseQuantity } from '../../core/quantity.ts';
 import type { Threshold } from '../../leaks/define.ts';
+import { nearest } from '../nearest.ts';
 
 const DECIMAL = String.raw`(\d+(\.\d*)?|\.\d+)`;
 const PERCENTAGE = /^(100(\.0+)?|\d{1,2}(\.\d+)?)%$/;
@@ -87,12 +87,9 @@ function describeValue(value: unknown): string {
 }
 
 function suggest(word: string, choices: readonly string[]): string {
-  const fold = (text: string): string => text.toLowerCase().replace(/[-_ ]/g, '');
-  const gap = (choice: string): number => distance(fold(word), fold(choice));
-  const [nearest] = choices.toSorted((a, b) => gap(a) - gap(b));
-  if (nearest === undefined) return 'there are none to set';
-  const isNear = gap(nearest) <= Math.max(2, nearest.length / 3);
-  return isNear ? `did you mean "${nearest}"?` : `choose from ${choices.join(', ')}`;
+  if (choices.length === 0) return 'there are none to set';
+  const meant = nearest(word, choices);
+  return meant === undefined ? `choose from ${choices.join(', ')}` : `did you mean "${meant}"?`;
 }
 
 function amount(

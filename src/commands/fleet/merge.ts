@@ -1,5 +1,6 @@
 import { groupBy } from '../../core/collections.ts';
 import { SEVERITIES, type Limit } from '../../core/finding.ts';
+import { isInNamespaces } from '../../core/namespaces.ts';
 import { counted, listed } from '../../core/prose.ts';
 import type { Report, ReportedFinding, RuleCoverage, Unreported } from '../../core/report.ts';
 import { keyOf } from '../../engine/forecast/limits.ts';
@@ -206,7 +207,7 @@ export function fromController(accepted: Accepted, wishes: Wishes, origin: Origi
     observedAt: new Date(now).toISOString(),
     coverage: { ...origin, nodes: { inspected: 0 }, rules, excluded, omitted, young, filtered, controllerAt, rulesOff },
     findings,
-    limits: limits.filter(({ namespace }) => (namespace ?? origin.namespace) === (origin.namespace ?? namespace)),
+    limits: limits.filter(({ namespace }) => namespace === undefined || isInNamespaces(origin.namespace, namespace)),
     sources: [
       ...sources.map((each) => ({ ...each, detail: each.detail && withoutStrangeCode(each.detail, undefined) })),
       { name: 'cluster-report', status: 'ok', detail: omitted > 0 ? CONTROLLER_HAD_NO_ROOM : undefined },

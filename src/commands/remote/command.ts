@@ -12,6 +12,7 @@ import { exitStatusOf } from '../../report/verdict.ts';
 import { choose, wishesOf, type Choices } from '../choices.ts';
 import { savePlan } from '../config/plan-file.ts';
 import { readNodeReport } from '../fleet/read.ts';
+import { requireNamespaces } from '../namespaces.ts';
 import type { ReclaimFlags, RelieveFlags, WhyFlags } from '../options.ts';
 import { aimed, carriedFlags, print } from '../publish.ts';
 import { minAgeFor, reviewedPlan } from '../reviewed-plan.ts';
@@ -32,6 +33,7 @@ export async function remotely(command: Order['command'], flags: RemoteFlags): P
   const warn = (line: string): void => void process.stderr.write(`${plainText(line)}\n`);
 
   const { status, report, plan } = await inSession(flags, async (session): Promise<Result> => {
+    await requireNamespaces(api, flags.namespace, session.stop);
     try {
       const result = await runOnNode(orderFor(api), way, { ...session, warn, serverTime: () => api.serverTime?.() });
       return { ...result, report: aimed(result.report, flags, api.context) };

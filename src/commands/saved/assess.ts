@@ -1,5 +1,6 @@
 // What `--from` and `--demo` have in place of an inspection. Nothing here reaches a cluster or looks at this machine.
 import { InputError } from '../../core/errors.ts';
+import { describeNamespaces, isInNamespaces, namespacesIn } from '../../core/namespaces.ts';
 import { describeObject } from '../../core/object.ts';
 import { listed } from '../../core/prose.ts';
 import type { Scope, SourceStatus } from '../../core/report.ts';
@@ -69,7 +70,7 @@ export async function assessSnapshots<Flags extends LookingFlags>(
 
   const { origin } = later.snapshot;
   const flags = { ...given, namespace: given.namespace ?? origin.namespace };
-  requireNamespace(later.name, later.snapshot, flags.namespace);
+  requireNamespaces(later.name, later.snapshot, flags.namespace);
   const choices = await choose(flags);
   const scopes = scopesOf(origin.scopes, flags, later.name);
   const rules = rulesFor(scopes, choices);
@@ -97,11 +98,13 @@ export async function assessSnapshots<Flags extends LookingFlags>(
 }
 
 /** A namespace that the snapshot never saw would read as an all-clear. */
-function requireNamespace(name: string, { origin, parts }: Snapshot, namespace: string | undefined): void {
-  if (namespace === undefined || namespace === origin.namespace) return;
-  if (origin.namespace !== undefined) throw new InputError(`${name} holds namespace ${origin.namespace} only`);
-  if (parts.namespaces?.every((each) => each.name !== namespace))
-    throw new InputError(`there is no namespace ${namespace} in ${name}`);
+function requireNamespaces(name: string, { origin, parts }: Snapshot, choice: string | undefined): void {
+  for (const namespace of namespacesIn(choice)) {
+    if (origin.namespace !== undefined && !isInNamespaces(origin.namespace, namespace))
+      throw new InputError(`${name} holds ${describeNamespaces(origin.namespace)} only`);
+    if (parts.namespaces?.every((each) => each.name !== namespace))
+      throw new InputError(`there is no namespace ${namespace} in ${name}`);
+  }
 }
 
 function scopesOf(saved: Scope[], { scope = 'all' }: LookingFlags, what: string): Scope[] {

@@ -1,3 +1,5 @@
+import { InputError } from '../../core/errors.ts';
+import { namespacesIn } from '../../core/namespaces.ts';
 import { listed } from '../../core/prose.ts';
 import type { SourceStatus } from '../../core/report.ts';
 import type { PartialDump } from '../../evidence/cluster/partial-dump.ts';
@@ -14,6 +16,8 @@ const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+)(?=\/))?\/([^
 
 /** Runs the cluster's sources over a dump, at the time of the newest thing in it. */
 export async function snapshotOfDump(dump: Dump, wanted: Source[], namespace?: string): Promise<Snapshot> {
+  for (const name of namespacesIn(namespace))
+    if (!hasNamespace(dump, name)) throw new InputError(`there is no namespace ${name} in the dump`);
   const api = dumpApi(dump);
   const host = new Host({});
   const { signal } = new AbortController();
@@ -21,12 +25,19 @@ export async function snapshotOfDump(dump: Dump, wanted: Source[], namespace?: s
   const snapshot = await readSnapshot(
     sources,
     { api: () => api, host, namespace, consistent: false, signal, now: () => dump.newestTime },
-    { scopes: ['cluster'], namespace: namespace ?? namespacesOf(dump) },
+    { scopes: ['cluster'], namespace: namespace ?? namespacesOf(dump), isIncidental: namespace === undefined },
   ).finally(() => host.close());
   const partial = partialDumpOf(snapshot, dump);
   for (const reader of readersOf(sources)) reader.withhold?.(snapshot.parts, partial);
   withholdUnknownRuns(snapshot, partial);
   return snapshot;
+}
+
+function hasNamespace({ shelves }: Dump, name: string): boolean {
+  if ([...shelves.values()].some(({ namespaces }) => namespaces.has(name))) return true;
+  return ([...(shelves.get('namespaces')?.objects() ?? [])] as ApiObject[]).some(
+    ({ metadata }) => metadata.name === name,
+  );
 }
 
 /** Undefined when the dump speaks for all. */

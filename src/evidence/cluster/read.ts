@@ -1,3 +1,5 @@
+import pMap from 'p-map';
+import { namespacesIn } from '../../core/namespaces.ts';
 import { nodeTypeOf } from '../../core/node-type.ts';
 import type { Meta } from '../../core/object.ts';
 import { parseQuantity } from '../../core/quantity.ts';
@@ -41,11 +43,15 @@ export function trimNode({ metadata, spec = {}, status }: ApiNode): ClusterNode 
 }
 
 export async function readNamespaces({ api, namespace, consistent, signal }: ReadContext): Promise<Meta[]> {
-  const path = resourcePath('v1', 'namespaces', undefined, namespace);
-  if (namespace === undefined) return api().list(path, { consistent, metadataOnly: true, signal }, trimNamespace);
-  const found = await api().get<ApiObject>(path, { metadataOnly: true, signal });
-  if (!found) throw new Error(`there is no namespace ${namespace}`);
-  return [trimNamespace(found)];
+  if (namespace === undefined)
+    return api().list(resourcePath('v1', 'namespaces'), { consistent, metadataOnly: true, signal }, trimNamespace);
+  const read = async (name: string): Promise<Meta> => {
+    const path = resourcePath('v1', 'namespaces', undefined, name);
+    const found = await api().get<ApiObject>(path, { metadataOnly: true, signal });
+    if (!found) throw new Error(`there is no namespace ${name}`);
+    return trimNamespace(found);
+  };
+  return pMap(namespacesIn(namespace), read, { concurrency: 8 });
 }
 
 function trimNamespace({ metadata }: ApiObject): Meta {

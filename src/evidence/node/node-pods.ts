@@ -1,3 +1,4 @@
+import { describeNamespaces } from '../../core/namespaces.ts';
 import { parseQuantity } from '../../core/quantity.ts';
 import { timeOf, trimMetadata } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
@@ -21,7 +22,9 @@ export async function readNodePods(
 
   let pods = await listNodePods(context, node, context.consistent, namespace);
   if (namespace !== undefined) {
-    note(`only namespace ${namespace} was read, so what vanished pods left behind was not looked for`);
+    note(
+      `only ${describeNamespaces(namespace)} ${namespace.includes(',') ? 'were' : 'was'} read, so what vanished pods left behind was not looked for`,
+    );
   } else {
     // The cache may not have heard of a new pod yet. It is trusted for what exists, never for what does not.
     const cached = uidsOf(pods);

@@ -1,6 +1,7 @@
 import { groupBy } from '../../core/collections.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Condition, Leak } from '../../core/finding.ts';
+import { namespacesIn } from '../../core/namespaces.ts';
 import { describeObject, sharedLabels } from '../../core/object.ts';
 import { counted, listed } from '../../core/prose.ts';
 import { kubectlCommand, operand } from '../../core/shell.ts';
@@ -27,13 +28,18 @@ export function judgeStuckTerminating({
   now,
   minAgeMs,
   thresholds,
-}: RuleInput<
-  Given<never, 'namespaces' | 'nodes'> & Pick<DeletionParts, 'pods'> & Partial<DeletionParts>,
-  'overdue'
+}: Omit<
+  RuleInput<Given<never, 'namespaces' | 'nodes'> & Pick<DeletionParts, 'pods'> & Partial<DeletionParts>, 'overdue'>,
+  'isExcluded'
 >): RuleResult {
   const { terminating } = parts.pods;
   // Without its pods, a namespace that waits for a grace period would look stuck.
   if (!terminating) return { leaks: [] };
+  const chosen = origin.isIncidental ? [] : namespacesIn(origin.namespace);
+  if (chosen.length > 1) {
+    const each = chosen.map((namespace) => ({ parts, origin: { ...origin, namespace }, now, minAgeMs, thresholds }));
+    return { leaks: each.flatMap((input) => judgeStuckTerminating(input).leaks) };
+  }
   const floorMs = Math.max(minAgeMs, thresholds.overdue);
   const nodes = parts.nodes && new Map(parts.nodes.map((node) => [node.name, node]));
   // A saved snapshot may hold more than was asked for. A dump of several namespaces names them all.

@@ -1,4 +1,5 @@
 import { messageOf } from '../../core/errors.ts';
+import { namespacesIn } from '../../core/namespaces.ts';
 import { shortMessage } from '../../evidence/pods/pod.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { ReadContext } from '../../evidence/source.ts';
@@ -75,9 +76,10 @@ async function orNote<Result>(
 }
 
 async function readNamespaces({ api, namespace, signal }: ReadContext): Promise<ApiNamespace[]> {
-  const path = resourcePath('v1', 'namespaces', undefined, namespace);
-  if (namespace !== undefined) return [(await api().get<ApiNamespace>(path, { signal })) ?? []].flat();
-  return api().list(path, { signal }, (each: ApiNamespace) =>
+  const get = async (name: string): Promise<ApiNamespace | []> =>
+    (await api().get<ApiNamespace>(resourcePath('v1', 'namespaces', undefined, name), { signal })) ?? [];
+  if (namespace !== undefined) return (await Promise.all(namespacesIn(namespace).map(get))).flat();
+  return api().list(resourcePath('v1', 'namespaces'), { signal }, (each: ApiNamespace) =>
     each.metadata.deletionTimestamp
       ? each
       : { metadata: { ...each.metadata, annotations: undefined, managedFields: undefined } },

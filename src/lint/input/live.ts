@@ -1,5 +1,7 @@
+import { requireNamespaces } from '../../commands/namespaces.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { SourceStatus } from '../../core/report.ts';
+import { acrossNamespaces } from '../../platform/kube/across-namespaces.ts';
 import type { KubeApi } from '../../platform/kube/api.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { controllerKindOf, workloadOf, type Reading, type Spec } from '../workload.ts';
@@ -29,7 +31,8 @@ interface Search {
 }
 
 export async function readLive(api: KubeApi, search: Search): Promise<Reading> {
-  const results = await Promise.all(KINDS.map((kind) => listOwners(api, kind, search)));
+  await requireNamespaces(api, search.namespace, search.signal);
+  const results = await Promise.all(KINDS.map((kind) => listOwners(acrossNamespaces(api), kind, search)));
   return {
     specs: results.flatMap(({ specs }) => specs),
     sources: results.map(({ source }) => source),

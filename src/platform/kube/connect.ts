@@ -6,13 +6,15 @@ import type { Access } from './access.ts';
 import { causeOf } from './causes.ts';
 import { Client } from './client.ts';
 import { rotatingAuthority } from './config/authority.ts';
-import { accessOfContext, noSuchContext } from './config/context.ts';
+import { accessOfContext, impersonationOf, noSuchContext } from './config/context.ts';
 import { loadKubeconfig } from './config/load.ts';
 import { bearer, REREAD_MS, type Credential } from './credentials/credential.ts';
 import { proxyFromEnvironment } from './http/proxy.ts';
+import type { Impersonation } from './impersonation.ts';
 import { DEFAULT_TIMING, type Timing } from './timing.ts';
 
-interface ConnectOptions {
+/** Pass a command's flags whole, so that none that says whom to act as is lost. */
+interface ConnectOptions extends Impersonation {
   kubeconfig?: string;
   context?: string;
   env: NodeJS.ProcessEnv;
@@ -28,16 +30,14 @@ export async function connect(options: ConnectOptions): Promise<Client | undefin
   return access && new Client(access, timing);
 }
 
-export async function findAccess(
-  { kubeconfig, context, env }: ConnectOptions,
-  timing: Timing,
-): Promise<Access | undefined> {
+export async function findAccess(options: ConnectOptions, timing: Timing): Promise<Access | undefined> {
+  const { kubeconfig, context, env } = options;
   const config = await loadKubeconfig(kubeconfig, env);
   const chosen = [context, config.currentContext].find(Boolean);
-  if (chosen) return accessOfContext(config, chosen, env, timing);
+  if (chosen) return accessOfContext(config, chosen, env, timing, options);
 
   const inCluster = kubeconfig ? undefined : await inClusterAccess(env);
-  if (inCluster) return inCluster;
+  if (inCluster) return { ...inCluster, impersonation: impersonationOf(options) };
   if (!kubeconfig && config.contexts.size === 0) return undefined;
   throw new InputError(noSuchContext(config, 'no current-context is set'));
 }

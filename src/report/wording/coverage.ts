@@ -1,4 +1,5 @@
 import { groupBy } from '../../core/collections.ts';
+import { describeNamespaces } from '../../core/namespaces.ts';
 import { counted, formatCount, listed } from '../../core/prose.ts';
 import type { Coverage, Report, SourceStatus } from '../../core/report.ts';
 import { verdictOf } from '../verdict.ts';
@@ -65,15 +66,16 @@ function idleRemarks({ rules }: Coverage, sources: SourceStatus[]): Remark[] {
   }));
 }
 
-function describeOrigin({ context, server }: Coverage): string {
+function describeOrigin({ context, server, as, asGroups }: Coverage): string {
   const origin = context === undefined ? 'no context' : `context ${context}`;
-  return server === undefined ? origin : `${origin} (${server})`;
+  const who = as === undefined ? '' : ` as ${as}${asGroups ? ` in ${listed(asGroups)}` : ''}`;
+  return (server === undefined ? origin : `${origin} (${server})`) + who;
 }
 
 function describeCoverage(coverage: Coverage): string {
   const { scopes, namespace, selector, node, nodes, rules } = coverage;
   const ran = rules.filter(({ status }) => status === 'ran').length;
-  const namespaces = namespace === undefined ? 'all namespaces' : `namespace ${namespace} only`;
+  const namespaces = namespace === undefined ? 'all namespaces' : `${describeNamespaces(namespace)} only`;
   const inspected =
     nodes.total === undefined
       ? `${counted(nodes.inspected, 'node')} inspected, of an unknown number`
@@ -99,7 +101,7 @@ function describeLinted(
   ];
   return [
     `${counted(workloads, 'workload')} in ${listed(places)}`,
-    ...(namespace === undefined ? [] : [`namespace ${namespace} only`]),
+    ...(namespace === undefined ? [] : [`${describeNamespaces(namespace)} only`]),
     ...(selector === undefined ? [] : [`labels ${selector} only`]),
     `${formatCount(ran)} of ${counted(rules.length, 'rule')} ran`,
   ].join('; ');

@@ -1,5 +1,6 @@
 // Who uses which CSI volume on this node. Any read that fails is thrown: it may have been the one that said so.
 import { dirname } from 'node:path';
+import { describeNamespaces } from '../../../core/namespaces.ts';
 import { indexMounts, isWithin, type Mount } from '../../../core/node/mount.ts';
 import { listPodFolders } from '../../../evidence/kubelet/read.ts';
 import { podFolder, podMountPoint } from '../../../evidence/mounts/pod-mount.ts';
@@ -38,7 +39,7 @@ export async function readStagingMounts(
   const unbound = stagedIn(table, root).filter(({ mount }) => !whyStaged(mount, {}, { table, root, uses: [] }));
   if (unbound.length === 0) return { suspects: [], uses: [] };
   if (onlyNamespace !== undefined) {
-    context.note(`only namespace ${onlyNamespace} was read, so unused staging mounts were not looked for`);
+    context.note(`unused staging mounts were not looked for, with only ${describeNamespaces(onlyNamespace)} read`);
     return { suspects: [], uses: [] };
   }
 

@@ -5,6 +5,7 @@ import { bearer, keyPairFault, REREAD_MS, type Credential, type Issuer } from '.
 import { execPluginIssuer, type PluginSetting } from '../credentials/exec-plugin.ts';
 import { oidcIssuer } from '../credentials/oidc.ts';
 import { isPrivate, parseProxy, PROXY_FORM, proxyFromEnvironment } from '../http/proxy.ts';
+import { impersonationHeaders, type Impersonation } from '../impersonation.ts';
 import type { Timing } from '../timing.ts';
 import { isCertificate, rotatingAuthority } from './authority.ts';
 import { faultIn, readNamedFile, readPem, type Entry, type Kubeconfig } from './load.ts';
@@ -15,6 +16,7 @@ export async function accessOfContext(
   name: string,
   env: NodeJS.ProcessEnv,
   timing: Timing,
+  impersonation: Impersonation = {},
 ): Promise<Access> {
   const context = config.contexts.get(name);
   if (!context) throw new InputError(noSuchContext(config, `there is no context "${name}"`));
@@ -31,7 +33,7 @@ export async function accessOfContext(
     namespace: namespace || 'default',
     route,
     issuer: user && isPrivate(route) ? await issuerOf(user, setting) : () => Promise.resolve({}),
-    impersonation: user && impersonationOf(user),
+    impersonation: impersonationOf(impersonation, user),
   };
 }
 
@@ -112,21 +114,13 @@ async function authorizationOf(user: Entry<User>, previous?: string): Promise<st
   return bearer(latest, (problem) => faultIn(user, `the token in ${tokenFile} ${problem}`));
 }
 
-function impersonationOf(user: Entry<User>): Record<string, string[]> {
-  const { as, 'as-uid': uid, 'as-groups': groups = [], 'as-user-extra': extra = {} } = user.fields;
-  const wanted: [string, string[]][] = [
-    ['Impersonate-User', as ? [as] : []],
-    ['Impersonate-Uid', uid ? [uid] : []],
-    ['Impersonate-Group', groups],
-    ...Object.entries(extra).map(([key, values]): [string, string[]] => [
-      `Impersonate-Extra-${encodeURIComponent(key)}`,
-      values,
-    ]),
-  ];
-  const headers = wanted.filter(([, values]) => values.length > 0);
-  if (headers.length > 0 && !as) throw faultIn(user, 'as-uid, as-groups and as-user-extra need a user name in "as"');
-  // Node writes a header's characters as single bytes, and the server reads UTF-8.
-  return Object.fromEntries(
-    headers.map(([name, values]) => [name, values.map((value) => Buffer.from(value).toString('latin1'))]),
-  );
+/** As in kubectl, each flag stands in for its own field of the kubeconfig's user. */
+export function impersonationOf(flags: Impersonation, user?: Entry<User>): Record<string, string[]> {
+  const { as, 'as-uid': uid, 'as-groups': groups, 'as-user-extra': extra } = user?.fields ?? {};
+  const asGroup = flags.asGroup?.length ? flags.asGroup : groups;
+  const headers = impersonationHeaders({ as: flags.as ?? as, asUid: flags.asUid ?? uid, asGroup }, extra);
+  if (headers) return headers;
+  if (user && !impersonationHeaders({ asUid: uid, asGroup: groups }, extra))
+    throw faultIn(user, 'as-uid, as-groups and as-user-extra need a user name in "as"');
+  throw new InputError('--as-group and --as-uid need a user name in --as');
 }

@@ -82,7 +82,13 @@ it("does not judge Jobs whose namespace's pods the dump lacks", async () => {
     expect(detailOf(assessment, 'cronjobs')).toBe('those in b were not judged: the dump has no pods there');
   }
   expect(pileupRule(await scan(json(list([b.cronJob, ...b.jobs])), json(list(a.pods)))).status).toBe('blind');
-  expect(pileupRule(await read([scratchFile('dump', json(list(a.all)))], { namespace: 'b' })).status).toBe('blind');
+});
+
+it('reads several namespaces of a dump, and refuses one that it does not have', async () => {
+  const dump = scratchFile('dump', json(list([...a.all, ...b.all, ...pileup('c').all])));
+  const { findings } = await read([dump], { namespace: 'a,c' });
+  expect(findings.map(({ subject }) => subject.namespace)).toEqual(['a', 'c']);
+  await expect(read([dump], { namespace: 'a,d' })).rejects.toThrow('there is no namespace d in the dump');
 });
 
 describe('a filtered dump', () => {

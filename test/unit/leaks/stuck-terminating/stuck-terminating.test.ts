@@ -189,6 +189,15 @@ it('keeps to the namespace that was asked for', async () => {
   ]);
 });
 
+it('gives each of several namespaces that were asked for its own finding', async () => {
+  const { snapshot } = await scan([deleted('p', 20), deleted('q', 30, { metadata: { namespace: 'other' } })]);
+  const narrowed = { ...snapshot, origin: { ...snapshot.origin, namespace: 'default,other' } };
+  expect(assess(narrowed, [stuckTerminating], DEFAULT_SETTINGS).findings).toMatchObject([
+    { subject: { namespace: 'default', name: 'p' } },
+    { subject: { namespace: 'other', name: 'q' } },
+  ]);
+});
+
 it('only informs of a namespace that shows no blocker', async () => {
   expect(await find(namespace())).toMatchObject([{ severity: 'info' }]);
 });
