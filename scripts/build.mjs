@@ -12,6 +12,7 @@ const workers = {
   worker: 'src/engine/worker.ts',
   'file-worker': 'src/platform/own-files/file-worker.ts',
   'probe-worker': 'src/platform/linux/probe-worker.ts',
+  'disk-worker': 'src/evidence/ledgers/disk/disk-worker.ts',
 };
 const noticesFile = 'THIRD-PARTY-NOTICES.txt';
 

@@ -15,6 +15,7 @@ export function pathFromBytes(bytes: string): string {
 }
 
 export function pathToBytes(path: string): Buffer {
+  if (!/[\udc80-\udcff]/u.test(path)) return Buffer.from(path);
   const pieces = path.split(/([\udc80-\udcff])/u);
   return Buffer.concat(
     pieces.map((piece, index) => (index % 2 === 0 ? Buffer.from(piece) : Buffer.of(piece.charCodeAt(0) - 0xdc00))),

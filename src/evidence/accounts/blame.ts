@@ -66,7 +66,9 @@ export function folded(holders: Holding[], most: number): Holding[] {
 
 /** Whoever adds a good part of the growth, or else holds the most. Nobody can give reserved blocks back. */
 export function topHolderOf({ holders, perHour = 0 }: Account): { holder: Holding; isGrowing: boolean } | undefined {
-  const named = holders.filter(({ subject }) => subject.kind !== REST.kind && subject.name !== 'reserved-blocks');
+  const named = holders.filter(
+    ({ subject }) => subject.kind !== REST.kind && !(subject.kind === 'Kernel' && subject.name.startsWith('reserved-')),
+  );
   const [first] = named;
   if (first && perHour > 0 && (first.perHour ?? 0) >= GROWTH_SHARE * perHour) return { holder: first, isGrowing: true };
   const [holder] = named.toSorted((a, b) => b.amount - a.amount);

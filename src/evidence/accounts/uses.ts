@@ -74,7 +74,7 @@ const USES: Record<Use, { words: Phrase; bound?: Phrase }> = {
     words: 'hidden beneath the mount',
     bound: 'set RequiresMountsFor on whatever writes there, so that it waits for the mount',
   },
-  reserved: { words: 'blocks that the filesystem reserves' },
+  reserved: { words: (_, resource) => `${resource === 'inodes' ? 'inodes' : 'blocks'} that the filesystem reserves` },
   folder: {
     words: ({ count }) => (count === undefined ? '' : counted(count, 'file')),
     bound({ owner }) {

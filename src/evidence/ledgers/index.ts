@@ -3,13 +3,14 @@ import type { Accounted } from '../../core/account.ts';
 import type { ListedPod } from '../accounts/workloads.ts';
 import type { Snapshot } from '../snapshot.ts';
 import type { Source } from '../source.ts';
+import { diskLedgers } from './disk/index.ts';
 import { databaseLedgers, summaryLedgers } from './cluster/index.ts';
 import type { Ledger } from './ledger.ts';
 
 export type LedgerSource = Source<string, Ledger[]>;
 
 /** Those that are read on a node. */
-export const NODE_LEDGERS: Partial<Record<Accounted, LedgerSource>> = {};
+export const NODE_LEDGERS: Partial<Record<Accounted, LedgerSource>> = { disk: diskLedgers, inodes: diskLedgers };
 
 /** Those that are read through the API. `summary` stands in for a node's, as far as its kubelet knows. */
 export const CLUSTER_LEDGERS: Record<'database' | 'summary', LedgerSource> = {

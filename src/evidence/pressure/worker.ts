@@ -8,7 +8,7 @@ import { measurePodCgroups } from '../../platform/linux/cgroups.ts';
 import { listFolder, unlessMissing } from '../../platform/linux/files.ts';
 import { locateFolder } from '../../platform/linux/local-paths.ts';
 import { overlayLayers } from '../../platform/linux/mount-table.ts';
-import { findPodProcesses } from '../../platform/linux/pod-processes.ts';
+import { findPodProcesses, type ContainerProcesses } from '../../platform/linux/pod-processes.ts';
 import { procText } from '../../platform/linux/processes.ts';
 import { tallyTrees, type Tally, type Tree } from './tally.ts';
 
@@ -49,7 +49,7 @@ function measurePodTrees({ root, podLogsDir, filesystems, budgetMs }: DiskQuery)
   };
 
   const trees: (Owner & Tree)[] = [];
-  for (const { path, ...owner } of findWritableLayers(mountinfo)) {
+  for (const { path, ...owner } of findWritableLayers(mountinfo, findPodProcesses().containers)) {
     for (const place of locate(path)) trees.push({ ...owner, ...place, kind: 'layer', names: [] });
   }
   for (const place of locate(podLogsDir)) {
@@ -80,10 +80,13 @@ function listPodUids({ root }: { root: string }, mounts: Mount[]): string[] {
  * The upper folder of each running container's root, whichever runtime made it. The overlay must be in this machine's
  * own `mountinfo`: one that a runtime inside a pod mounted names folders that mean something else here.
  */
-function findWritableLayers(mountinfo: string): Record<'podUid' | 'containerId' | 'path', string>[] {
+export function findWritableLayers(
+  mountinfo: string,
+  containers: ContainerProcesses[],
+): Record<'podUid' | 'containerId' | 'path', string>[] {
   const overlays = overlayLayers(mountinfo);
   overlays.delete(rootDevice(mountinfo));
-  const layers = findPodProcesses().containers.flatMap(({ podUid, containerId, pid }) => {
+  const layers = containers.flatMap(({ podUid, containerId, pid }) => {
     const path = overlays.get(rootDevice(procText(pid, 'mountinfo') ?? ''))?.upper;
     return path === undefined ? [] : { podUid, containerId, path };
   });

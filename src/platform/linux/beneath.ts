@@ -3,6 +3,7 @@
 import { closeSync, constants, fstatSync, openSync, readdirSync } from 'node:fs';
 import { codeOf } from '../../core/errors.ts';
 import { pathFromBytes, pathToBytes } from '../../core/path-bytes.ts';
+import { tolerating } from './files.ts';
 import { libcCall } from './libc.ts';
 import { mountIdIn, procText } from './processes.ts';
 
@@ -13,7 +14,11 @@ const RESOLVE_BENEATH = 0x8;
 export const O_PATH = 0o10000000;
 /** A handle for lookups only, which asks nothing of the filesystem's server. */
 export const FOLDER = O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW;
+/** A handle to list a folder by. For root, that leaves its access time alone. */
+export const LISTING =
+  constants.O_DIRECTORY | constants.O_NOFOLLOW | (process.geteuid?.() === 0 ? constants.O_NOATIME : 0);
 
+const how = BigUint64Array.of(0n, 0n, BigInt(RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH));
 const openat2 = libcCall('openat2', 'long syscall(long, long, const void *, const void *, size_t)');
 
 /** A name inside an open folder, as a path that no rename or symlink above it can redirect. */
@@ -47,15 +52,22 @@ function openChildByMountId(parent: number, name: string): number {
 }
 
 /** Opens the folder `name` inside an open one. Throws EXDEV at a mount, and ENOTDIR or ELOOP at a symlink. */
-export function openChild(parent: number, name: string): number {
-  const how = BigUint64Array.of(BigInt(FOLDER), 0n, BigInt(RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH));
+export function openChild(parent: number, name: string, flags = FOLDER): number {
+  how[0] = BigInt(flags);
   try {
     return openat2(SYS_OPENAT2, parent, name, how, how.byteLength);
   } catch (error) {
     // An old seccomp profile answers a call that it does not know with EPERM.
-    if (codeOf(error) === 'ENOSYS' || codeOf(error) === 'EPERM') return openChildByMountId(parent, name);
-    throw error;
+    if (codeOf(error) !== 'ENOSYS' && codeOf(error) !== 'EPERM') throw error;
+    const child = openChildByMountId(parent, name);
+    return flags === FOLDER ? child : using(child, () => reopen(child, flags));
   }
+}
+
+/** In a user namespace, even root may not spare the access time of every folder. */
+export function reopen(folder: number, flags: number): number {
+  const path = `/proc/self/fd/${folder}/.`;
+  return tolerating('EPERM')(() => openSync(path, flags)) ?? openSync(path, flags & ~constants.O_NOATIME);
 }
 
 export function using<Result>(fd: number, use: (fd: number) => Result): Result {

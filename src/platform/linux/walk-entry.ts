@@ -12,7 +12,7 @@ interface Visitor {
 }
 
 /** Below this many levels, a folder is closed while its child is open. */
-const OPEN_LEVELS = 16;
+export const OPEN_LEVELS = 16;
 
 /** Turns the failure of one entry into what was kept because of it. */
 export function keptOnFailure(path: string, attempt: () => Kept[]): Kept[] {
@@ -88,10 +88,11 @@ export class Descent {
     return this.#folder;
   }
 
-  enter(name: string): void {
+  /** Below `OPEN_LEVELS`, a folder that was left for a child comes back as a handle for lookups only. */
+  enter(name: string, flags = FOLDER): void {
     const parent = this.#folder;
     const identity = this.#above.length < OPEN_LEVELS ? undefined : identityOf(parent);
-    this.#folder = openChild(parent, name);
+    this.#folder = openChild(parent, name, flags);
     this.#above.push(identity ?? parent);
     if (identity !== undefined) closeSync(parent);
   }

@@ -23,7 +23,7 @@ const START_DEADLINE_MS = 60_000;
 const DYING_MS = 500;
 
 /** The build puts the children's programs beside every chunk. */
-export function builtProgram(name: 'worker' | 'file-worker' | 'probe-worker'): string {
+export function builtProgram(name: 'worker' | 'file-worker' | 'probe-worker' | 'disk-worker'): string {
   return fileURLToPath(new URL(`${name}.cjs`, import.meta.url));
 }
 

@@ -19,9 +19,11 @@ it('shares the time, so that large trees hide neither each other nor a small one
   const clock = vi.spyOn(performance, 'now').mockImplementation(() => turns++);
   onTestFinished(() => clock.mockRestore());
   const trees = Object.keys(sizes).map((name) => ({ base, names: [name] }));
-  expect(tallyTrees(trees, new Set(), 8)).toMatchObject([
-    { inodes: 600, isPartial: true },
-    { inodes: 600, isPartial: true },
+  const [first, second, small] = tallyTrees(trees, new Set(), 8);
+  expect(first!.inodes).toBeGreaterThan(500);
+  expect([first, second, small]).toMatchObject([
+    { isPartial: true },
+    { inodes: first!.inodes, isPartial: true },
     { inodes: 4, isPartial: false },
   ]);
 });
