@@ -81,6 +81,14 @@ controller:
     allow: []
   # Remove a CronJob's never-started runs as new ones arrive.
   trimCronJobs: false
+  # Post new critical findings, the agents' too, and the controller's own actions to a webhook.
+  notices:
+    # A Secret in the release's namespace, whose key `url` is the address. Empty is off. A new address needs no restart.
+    secret: ''
+    # slack or json.
+    format: slack
+    # What a notice calls this cluster.
+    clusterName: ''
   priorityClassName: ''
   resources:
     # On a busy node the request is all that it gets, and a webhook that answers late is skipped.

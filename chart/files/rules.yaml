@@ -6,6 +6,7 @@
 # controller  the rules that the controller runs, with the further rights of their sources and actions
 
 always:
+  - { nonResourceURLs: [/metrics], verbs: [get] }
   - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list, watch] }
   - { apiGroups: [''], resources: [namespaces, nodes, pods], verbs: [get, list, watch] }
 owners:
@@ -77,8 +78,7 @@ controller:
           - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get] }
           - { apiGroups: [''], resources: [replicationcontrollers], verbs: [get] }
   object-flood:
-    reads:
-      - { nonResourceURLs: [/metrics], verbs: [get] }
+    reads: []
     actions: {}
   stalled-kubelet:
     reads: []

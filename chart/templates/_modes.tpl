@@ -25,6 +25,10 @@
 {{- if .Values.agent.relieve.enabled }}{{ include "bilge.allows" (list .Values.agent.reclaim "evict-pod") }}{{ end -}}
 {{- end -}}
 
+{{- define "bilge.notifies" -}}
+{{- if (.Values.controller.notices).secret }}true{{ end -}}
+{{- end -}}
+
 {{- define "bilge.validates" -}}
 {{- if and .Values.controller.enabled (or .Values.admission.lintWarnings .Values.admission.cronJobCap.enabled) }}true{{ end -}}
 {{- end -}}

@@ -22,6 +22,9 @@
 {{- if and (not .Values.agent.enabled) (include "bilge.agentActs" .) }}
 {{- fail "agent.reclaim.rules and agent.relieve need agent.enabled" }}
 {{- end }}
+{{- if and (not .Values.controller.enabled) (include "bilge.notifies" .) }}
+{{- fail "controller.notices needs controller.enabled" }}
+{{- end }}
 {{- with .Values }}
 {{- if and (not .controller.enabled) (or .controller.reclaim.rules .controller.trimCronJobs .admission.cronJobCap.enabled (compact (values .admission.defaults))) }}
 {{- fail "controller.reclaim.rules, controller.trimCronJobs, admission.cronJobCap and admission.defaults need controller.enabled" }}

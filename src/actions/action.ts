@@ -1,5 +1,8 @@
+import type { Subject } from '../core/finding.ts';
 import type { Held } from '../core/held.ts';
 import type { Outcome } from '../core/outcome.ts';
+import type { Stamp, Touched } from '../core/past.ts';
+import type { PastAction } from '../core/report.ts';
 import type { Right } from '../core/right.ts';
 import type { Step } from '../core/step.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
@@ -11,6 +14,8 @@ export interface ActionContext<OwnParts = unknown> extends Pick<ReadContext, 'ap
   snapshot: Snapshot<OwnParts>;
   /** Set for the deletes of a large batch. */
   bulk?: Bulk;
+  /** As the journal will have this step. */
+  stamp?: Stamp;
 }
 
 export type Measurement = {
@@ -30,6 +35,8 @@ export interface Performed {
    * until `settleBy`, by `performance.now`.
    */
   measure: (settleBy: number) => Promise<Measurement>;
+  /** An object besides the step's own whose Events should tell of it. */
+  alsoTouched?: Touched;
 }
 
 export interface Prepared {
@@ -44,6 +51,41 @@ export type Prepare<Kind extends Step, OwnParts = unknown> = (
   step: Kind,
   context: ActionContext<OwnParts>,
 ) => Promise<Prepared | Refusal>;
+
+/** What is known of an action that is to be undone. */
+export interface Undoing {
+  action: PastAction;
+  /** From this machine's journal. Without it, `action` may be a report object's word, which proves nothing. */
+  record?: unknown;
+  /** When it was last heard of. */
+  endedAt: number;
+  /** Undefined when the journal does not say. */
+  isThisCluster?: boolean;
+}
+
+export interface ReverseStep extends Step {
+  /** What the config's exclusions are held against. */
+  subject: Subject;
+}
+
+/** It changes nothing, and leaves the guards to the step's action. */
+export type PlanReverse<Kind extends ReverseStep = ReverseStep> = (
+  past: Undoing,
+  context: ActionContext,
+) => Kind | Refusal | Promise<Kind | Refusal>;
+
+/** How `bilge undo` takes an action back. */
+export interface Reverse {
+  action: Action;
+  /** Unset: whichever rule took it. */
+  onlyFor?: string;
+  /**
+   * It leaves a mark on the object, so its reverse needs no journal, and this party's report may say where to look. A node
+   * can only point at itself.
+   */
+  markedBy?: 'controller' | 'node';
+  load: () => Promise<PlanReverse>;
+}
 
 /** It takes the node's lock, and goes on where the journal cannot be written: a full disk may be what it is there to end. */
 interface OnNode {
@@ -67,6 +109,8 @@ interface InCluster {
 type Facts = (OnNode | InCluster) & {
   /** How long a signal may take to begin to rise. A runtime frees space a moment after it answers; a kubelet, some seconds. */
   freesWithinMs?: number;
+  /** Unset: it cannot be undone. */
+  reverse?: Reverse;
 };
 
 /** Only the engine calls `prepare`. */

@@ -1,5 +1,6 @@
 import { Argument, Command, CommanderError } from 'commander';
 import type {
+  HistoryFlags,
   LintFlags,
   LookingFlags,
   ReclaimFlags,
@@ -7,6 +8,7 @@ import type {
   ScanFlags,
   TeardownFlags,
   UiFlags,
+  UndoFlags,
   WhyFlags,
 } from '../commands/options.ts';
 import { codeOf, InputError, messageOf } from '../core/errors.ts';
@@ -18,6 +20,7 @@ import {
   addAgentFlags,
   addClusterFlags,
   addControllerFlags,
+  addHistoryFlags,
   addLintFlags,
   addLookingFlags,
   addRelieveFlags,
@@ -25,6 +28,7 @@ import {
   addSnapshotFlags,
   addTeardownFlags,
   addUiFlags,
+  addUndoFlags,
   addWhyFlags,
 } from './flags.ts';
 import { commandFirst } from './words.ts';
@@ -87,6 +91,20 @@ addTeardownFlags(program.command('teardown'))
     process.exitCode = await (await import('../teardown/command.ts')).teardown(flags);
   });
 
+addHistoryFlags(program.command('history'))
+  .description('list what bilge has done, by whom and why; changes nothing')
+  .action(async (flags: HistoryFlags) => {
+    process.exitCode = await (await import('../commands/history/command.ts')).history(flags);
+  });
+
+addUndoFlags(program.command('undo'))
+  .description('plan the reverse of a past action, or with --yes carry it out')
+  .action(async (id: string, given: UndoFlags) => {
+    const flags = { ...given, id };
+    process.exitCode =
+      (await onNamedNode('undo', flags)) ?? (await (await import('../commands/history/undo.ts')).undo(flags));
+  });
+
 addLintFlags(program.command('lint'))
   .description('find specs that will leak')
   .argument('[path...]', 'files, folders, or - for standard input')
@@ -140,7 +158,7 @@ program
 
 /** The exit status, or undefined without --node. */
 async function onNamedNode(
-  command: 'scan' | 'why' | 'reclaim' | 'relieve',
+  command: 'scan' | 'why' | 'reclaim' | 'relieve' | 'undo',
   flags: LookingFlags,
 ): Promise<number | undefined> {
   const { node, image, agentNamespace } = flags;

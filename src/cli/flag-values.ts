@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { parseDuration } from '../core/duration.ts';
 import { joinNamespaces, namespacesIn } from '../core/namespaces.ts';
+import { ACTION_ID } from '../core/past.ts';
 import { parseQuantity } from '../core/quantity.ts';
 import type { Address } from '../daemon/options.ts';
 
@@ -39,6 +40,21 @@ export function duration(value: string): number {
   const milliseconds = parseDuration(value);
   if (milliseconds === undefined) throw new InvalidArgumentError('Write a duration such as 0s, 10m or 1h30m.');
   return milliseconds;
+}
+
+export function since(value: string): { agoMs: number } | { at: number } {
+  const agoMs = parseDuration(value);
+  if (agoMs !== undefined) return { agoMs };
+  // With no zone, a time would mean another on each machine.
+  const at = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:[\d.]+)?(Z|[+-]\d\d:\d\d))?$/.test(value) ? Date.parse(value) : NaN;
+  if (Number.isNaN(at))
+    throw new InvalidArgumentError('Write a duration such as 12h, or a time such as 2026-03-02T09:00:00Z.');
+  return { at };
+}
+
+export function actionId(value: string): string {
+  if (!ACTION_ID.test(value)) throw new InvalidArgumentError('Write twelve hex digits, as bilge history prints them.');
+  return value;
 }
 
 export function count(value: string): number {

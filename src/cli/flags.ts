@@ -2,9 +2,10 @@ import { Argument, InvalidArgumentError, Option, type Command } from 'commander'
 import { ACCOUNTED } from '../core/account.ts';
 import { SEVERITIES } from '../core/finding.ts';
 import { FORCE_UNMOUNT } from '../core/step.ts';
-import { LOG_LEVELS } from '../daemon/options.ts';
+import { LOG_LEVELS, NOTICE_FORMATS } from '../daemon/options.ts';
 import { FORMATS } from '../report/formats.ts';
 import {
+  actionId,
   address,
   among,
   concurrencyPolicy,
@@ -17,6 +18,7 @@ import {
   port,
   positiveDuration,
   repeated,
+  since,
   sizeLimit,
   text,
   wholeSeconds,
@@ -141,6 +143,24 @@ export function addWhyFlags(command: Command): Command {
   );
 }
 
+export function addHistoryFlags(command: Command): Command {
+  return addAll(command, addClusterFlags, addNamespaceFlags, addTimeoutFlag)
+    .option('--since <when>', 'only actions since a time in RFC 3339, or for this long, such as 12h', since)
+    .option('--rule <id>', "only this rule's actions, or those of relieve, teardown or undo (repeatable)", repeated)
+    .option('--node <name>', 'only actions on this node', objectName)
+    .option('--all-contexts', 'also what the journal has of other clusters')
+    .addOption(configOption())
+    .addOption(outputOption());
+}
+
+export function addUndoFlags(command: Command): Command {
+  return addAll(command, addClusterFlags, addNodeFlags, addRemoteFlags, addTimeoutFlag)
+    .argument('<id>', "the action's id, from bilge history", actionId)
+    .option('-y, --yes', 'make the change; without it nothing changes')
+    .addOption(configOption())
+    .addOption(outputOption());
+}
+
 export function addSnapshotFlags(command: Command): Command {
   return addAll(command, addClusterFlags, addNamespaceFlags, addScopeFlag, addNodeFlags, addTimeoutFlag);
 }
@@ -236,10 +256,15 @@ export function addAgentFlags(command: Command, actions: readonly string[]): Com
 }
 
 export function addControllerFlags(command: Command, actions: readonly string[]): Command {
-  return addAdmissionFlags(addDaemonFlags(command, actions)).option(
-    '--trim-cronjobs',
-    "remove a CronJob's never-started runs as new ones arrive",
-  );
+  return addAdmissionFlags(addDaemonFlags(command, actions))
+    .option('--trim-cronjobs', "remove a CronJob's never-started runs as new ones arrive")
+    .option(
+      '--notify-url-file <file>',
+      'post new critical findings and its actions to the webhook named in this file',
+      text,
+    )
+    .addOption(new Option('--notify-format <format>', 'the form of a notice (default: slack)').choices(NOTICE_FORMATS))
+    .option('--cluster-name <name>', 'what a notice calls this cluster (default: the context)', text);
 }
 
 export function addAdmissionFlags(command: Command): Command {

@@ -59,6 +59,15 @@ export interface ReclaimFlags extends LookingFlags, ActingFlags {
   plan?: string;
 }
 
+export interface HistoryFlags extends LookingFlags {
+  since?: { agoMs: number } | { at: number };
+  allContexts?: boolean;
+}
+
+export interface UndoFlags extends LookingFlags, Pick<ActingFlags, 'yes'> {
+  id: string;
+}
+
 export interface RelieveFlags extends LookingFlags, ActingFlags {
   target?: string[];
 }

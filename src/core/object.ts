@@ -27,6 +27,11 @@ export function refOf(apiVersion: string, kind: string, { namespace, name, uid }
   return { apiVersion, kind, namespace, name, uid };
 }
 
+/** For an Event. The kubelet's own give a Node's name as its UID, and kubectl describe looks for that. */
+export function aboutNode(name: string): ObjectRef {
+  return { apiVersion: 'v1', kind: 'Node', name, uid: name };
+}
+
 /** "CronJob default/hello" */
 export function describeObject(object: { kind: string; namespace?: string; name: string }): string {
   return `${object.kind} ${object.namespace === undefined ? '' : `${object.namespace}/`}${object.name}`;

@@ -1,4 +1,5 @@
 import type { Held } from './held.ts';
+import type { Stamp, Touched } from './past.ts';
 import type { Signal } from './signal.ts';
 import type { Step } from './step.ts';
 
@@ -24,6 +25,9 @@ export interface Outcome extends Intent {
   left?: Held;
   /** What is available of the signal that the step was to relieve. */
   reading?: { signal: Signal; before: number; after: number };
+  /** Set once it has passed its checks, and so is in the journal. */
+  stamp?: Stamp;
+  touched?: Touched[];
 }
 
 /** Of a disruptive step that the operator has not allowed. */

@@ -25,12 +25,12 @@ export interface ReportedFinding extends Omit<Finding, 'remedy' | 'mounts' | 'dr
   staleSince?: string;
 }
 
-export interface ReportedAction extends Omit<Outcome, 'rule' | 'identity' | 'left' | 'code' | 'stamp'> {
+export interface ReportedAction extends Omit<Outcome, 'rule' | 'identity' | 'left' | 'code' | 'stamp' | 'touched'> {
   /** What `bilge undo` takes. Every past action has one, and of this run's each that was begun. */
   id?: string;
   /** For a past action: when it was taken, in RFC 3339. */
   at?: string;
-  /** For a past action: the API's name for the user, `bilge-agent`, `bilge-controller` or `unknown`. */
+  /** The API's name for the user, `bilge-agent`, `bilge-controller` or `unknown`. */
   by?: string;
   /** The finding's rule, or the command whose own step it was: `relieve`, `teardown` or `undo`. */
   rule?: string;
@@ -49,6 +49,8 @@ export interface ReportedAction extends Omit<Outcome, 'rule' | 'identity' | 'lef
   /** The id of the action that has reversed it. */
   undoneBy?: string;
 }
+
+export type PastAction = ReportedAction & { id: string; at: string; by: string };
 
 /** All that the daemons have done, of which `actions` lists only the latest. */
 export interface ActionTotals {
@@ -117,7 +119,7 @@ export interface Coverage {
   excluded?: number;
   /** What would be findings with no minimum age. Some may be pods that are just starting or ending. */
   young?: number;
-  /** Findings that `--finding`, `-l` or `-n` hid. */
+  /** Findings that `--finding`, `-l` or `-n` hid, or in `history` the actions that its flags did. */
   filtered?: number;
   /** The ids given to `--finding`. */
   onlyFindings?: string[];

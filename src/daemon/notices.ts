@@ -1,12 +1,9 @@
 // What a reading has to say that the one before did not, as Events.
-import { groupBy } from '../core/collections.ts';
 import { formatDuration } from '../core/duration.ts';
 import type { Limit, Subject } from '../core/finding.ts';
-import { describeHeld, sumHeld } from '../core/held.ts';
-import { describeObject } from '../core/object.ts';
-import { counted } from '../core/prose.ts';
-import type { Report, ReportedAction, ReportedFinding } from '../core/report.ts';
-import type { Notice } from './write-events.ts';
+import type { Notice } from '../core/notice.ts';
+import { aboutNode, describeObject } from '../core/object.ts';
+import type { Report, ReportedFinding } from '../core/report.ts';
 
 /** The object on which an Event about this subject is recorded. */
 export type About = (subject?: Subject) => Notice['about'];
@@ -55,38 +52,9 @@ export function limitNotices(before: Report | undefined, after: Report, about: A
     });
 }
 
-/** One for each finding that was acted on, and one for each whose remedy failed. */
-export function actionNotices(
-  actions: ReportedAction[],
-  subjectOf: (finding: string) => Subject | undefined,
-  about: About,
-): Notice[] {
-  return [...groupBy(actions, ({ finding }) => finding)].flatMap(([key, steps]) => {
-    const subject = subjectOf(key);
-    const notice = (type: Notice['type'], reason: string, words: string): Notice => {
-      const message = `${subject ? describeObject(subject) : key}: ${words}`;
-      return { about: about(subject), type, reason, key, message };
-    };
-    const done = steps.filter(({ outcome }) => outcome === 'done');
-    const failure = steps.find(({ outcome }) => outcome === 'failed');
-    const freed = describeHeld(sumHeld(done.map((step) => step.freed)));
-    return [
-      ...(done.length > 0 ? [notice('Normal', 'Reclaimed', `${counted(done.length, 'action')} freed ${freed}`)] : []),
-      ...(failure
-        ? [notice('Warning', 'ReclaimFailed', `${failure.action} ${failure.target}: ${failure.reason ?? ''}`)]
-        : []),
-    ];
-  });
-}
-
 /** The object to record an Event on. Undefined for a subject that is no one object, such as a family of Jobs. */
 export function aboutOf({ kind, namespace, name, uid }: Subject): Notice['about'] | undefined {
   if (kind === 'Node') return aboutNode(name);
   const [apiVersion] = Object.entries(KINDS).find(([, kinds]) => kinds.includes(kind)) ?? [];
   return apiVersion && uid ? { apiVersion, kind, namespace, name, uid } : undefined;
-}
-
-/** The kubelet's own Events give a Node's name as its UID, and kubectl describe looks for that. */
-export function aboutNode(name: string): Notice['about'] {
-  return { apiVersion: 'v1', kind: 'Node', name, uid: name };
 }

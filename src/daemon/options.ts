@@ -2,6 +2,9 @@ import type { ActingFlags, ClusterFlags, LookingFlags } from '../commands/option
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
+export const NOTICE_FORMATS = ['slack', 'json'] as const;
+export type NoticeFormat = (typeof NOTICE_FORMATS)[number];
+
 export interface Address {
   /** Unset: every interface. */
   host?: string;
@@ -29,6 +32,9 @@ export interface AgentFlags extends DaemonFlags, Pick<LookingFlags, 'nodeName' |
 
 export interface ControllerFlags extends DaemonFlags, AdmissionFlags {
   trimCronjobs?: boolean;
+  notifyUrlFile?: string;
+  notifyFormat?: NoticeFormat;
+  clusterName?: string;
 }
 
 export interface AdmissionFlags {

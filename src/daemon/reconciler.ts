@@ -1,5 +1,7 @@
 import { messageOf } from '../core/errors.ts';
-import type { Report, ReportedAction } from '../core/report.ts';
+import type { Notice } from '../core/notice.ts';
+import type { Outcome } from '../core/outcome.ts';
+import type { Report } from '../core/report.ts';
 import type { Assessment } from '../engine/assess.ts';
 import type { Execution } from '../engine/execute.ts';
 import { withForecasts } from '../engine/forecast/forecast.ts';
@@ -7,11 +9,12 @@ import { remember, type History } from '../engine/forecast/history.ts';
 import { pause, withLinkedSignal } from '../platform/abort.ts';
 import { buildReport } from '../report/build.ts';
 import { sumTotals, totalsOf } from '../report/objects.ts';
+import { changeNotices } from '../report/wording/events.ts';
 import type { Log } from './log.ts';
 import type { Metrics } from './metrics.ts';
-import { actionNotices, findingNotices, limitNotices, type About } from './notices.ts';
+import { findingNotices, limitNotices, type About } from './notices.ts';
+import { MOST_ACTIONS, recentActions } from './recent-actions.ts';
 import { unread, unseen } from './unread.ts';
-import type { Notice } from './write-events.ts';
 
 interface ReconcilerOptions {
   command: 'agent' | 'controller';
@@ -32,7 +35,6 @@ interface ReconcilerOptions {
   log: Log;
 }
 
-const RECENT_ACTIONS = 20;
 const JITTER = 0.1;
 /** A round's own deadlines add up to less, even at the cap of actions. */
 const STALLED_MS = 3_600_000;
@@ -42,6 +44,7 @@ export class Reconciler {
   readonly #options: ReconcilerOptions;
   #history: History;
   #latest?: Report;
+  #assessment?: Assessment;
   #roundStartedAt?: number;
   #wake = new AbortController();
 
@@ -94,7 +97,14 @@ export class Reconciler {
     }
   }
 
+  /** For what was done between the last round and the stop, which the next process could not know of. */
+  async publishLast(outcomes: Outcome[]): Promise<void> {
+    const assessment = this.#assessment;
+    if (assessment && outcomes.length > 0) await this.#publish({ assessment, outcomes, notes: [] }, assessment);
+  }
+
   async #publish({ assessment, outcomes, notes }: Execution, first: Assessment): Promise<void> {
+    this.#assessment = assessment;
     const { command, flags, caveats, about, announce, metrics, log } = this.#options;
     const before = this.#latest;
     const built = buildReport(withForecasts(assessment, this.#history), {
@@ -104,13 +114,17 @@ export class Reconciler {
       notes: caveats?.(),
     });
     const at = new Date().toISOString();
-    const actions = built.actions.map((action) => ({ ...action, at, node: built.coverage.node }));
+    const actions = built.actions.map((action, index) => ({
+      ...action,
+      at: outcomes[index]?.stamp?.at ?? at,
+      node: built.coverage.node,
+    }));
     const labels = new Map(assessment.findings.map((finding) => [finding.id, finding.labels]));
     const report: Report = {
       ...built,
       findings: [...built.findings.map((each) => ({ ...each, labels: labels.get(each.id) })), ...unseen(before, built)],
-      actions: recent([...(before?.actions ?? []), ...actions]),
-      actionTotals: sumTotals([totalsBefore(before), totalsOf(actions, at)]),
+      actions: recentActions([...(before?.actions ?? []), ...actions], MOST_ACTIONS[command]),
+      actionTotals: sumTotals([totalsBefore(before), totalsOf(actions, actions[0]?.at ?? at)]),
       freed: undefined,
     };
     metrics.countActions(actions);
@@ -119,7 +133,7 @@ export class Reconciler {
     await this.#send(report);
 
     const notices = [
-      ...actionNotices(actions, (id) => first.findings.find((finding) => finding.id === id)?.subject, about),
+      ...changeNotices(outcomes, ({ finding }) => about(first.findings.find(({ id }) => id === finding)?.subject)),
       ...findingNotices(before, report, about),
       ...limitNotices(before, report, about),
     ];
@@ -145,16 +159,6 @@ export class Reconciler {
 /** A stored report may list actions and have no totals. The count then begins with those. */
 function totalsBefore(report: Report | undefined): Report['actionTotals'] {
   return report && (report.actionTotals ?? totalsOf(report.actions, report.actions[0]?.at ?? report.observedAt));
-}
-
-/** A step that is skipped again and again is listed once, so that it does not push out what was done. */
-function recent(actions: ReportedAction[]): ReportedAction[] {
-  const keyed = new Map<unknown, ReportedAction>();
-  for (const each of actions) {
-    const key = each.outcome === 'skipped' ? `${each.finding} ${each.reason ?? ''}` : each;
-    if (!keyed.has(key)) keyed.set(key, each);
-  }
-  return [...keyed.values()].slice(-RECENT_ACTIONS);
 }
 
 function logBlindness(before: Report | undefined, after: Report, log: Log): void {

@@ -5,6 +5,7 @@ import type { Report, ReportedFinding } from '../core/report.ts';
 import { folded, nearnessOf } from '../evidence/accounts/blame.ts';
 import { RENEWAL_MS, type ReportObject, type ReportSummary } from '../report/objects.ts';
 import { shareOf } from '../report/wording/limits.ts';
+import { actionsWithin, MOST_ACTIONS } from './recent-actions.ts';
 
 export type ReportContent = Pick<ReportObject, 'summary' | 'staleAfterSeconds' | 'report'>;
 
@@ -45,13 +46,17 @@ export function contentOf(
     sources: whole.sources
       .filter(({ status, detail }) => status === 'failed' || (status === 'ok' && detail))
       .map((source) => ({ ...source, detail: short(source.detail) })),
-    actions: whole.actions.map((action) => ({
-      ...action,
-      target: short(action.target),
-      detail: short(action.detail),
-      reason: short(action.reason),
-      remains: short(action.remains),
-    })),
+    actions: actionsWithin(
+      whole.actions.map((action) => ({
+        ...action,
+        target: short(action.target),
+        detail: short(action.detail),
+        reason: short(action.reason),
+        remains: short(action.remains),
+      })),
+      MOST_BYTES[kind] / 4,
+      MOST_ACTIONS[kind === 'NodeReport' ? 'agent' : 'controller'],
+    ),
     notes: whole.notes.slice(0, MOST_LINES).map((note) => short(note)),
   };
   return {
@@ -62,11 +67,11 @@ export function contentOf(
   };
 }
 
-/** Findings come first, the most severe of them: all else may take half of the room at most. */
+/** Findings come first, the most severe of them: limits give way once all else takes five eighths of the room. */
 function filled(report: Report, findings: ReportedFinding[], mostBytes: number): Report {
-  for (const list of [report.actions, report.sources]) while (sizeOf(list) > mostBytes / 8) list.shift();
+  while (sizeOf(report.sources) > mostBytes / 8) report.sources.shift();
   while (sizeOf(report.accounts) > mostBytes / 4) report.accounts?.pop();
-  while (sizeOf(report) > mostBytes / 2 && report.limits.length > 0) report.limits.pop();
+  while (sizeOf(report) > (mostBytes * 5) / 8 && report.limits.length > 0) report.limits.pop();
   let room = mostBytes - 1024 - sizeOf(report);
   for (const whole of findings) {
     const finding = shortFinding(whole);

@@ -1,21 +1,11 @@
 import { createHash } from 'node:crypto';
 import { messageOf } from '../core/errors.ts';
+import { eventOf, type Notice } from '../core/notice.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { resourcePath } from '../platform/kube/paths.ts';
 import type { Log } from './log.ts';
 import { isConflict } from './write-lease.ts';
 
-export interface Notice {
-  about: { apiVersion: string; kind: string; namespace?: string; name: string; uid?: string };
-  type: 'Normal' | 'Warning';
-  /** In UpperCamelCase. */
-  reason: string;
-  message: string;
-  /** Notices with the same object, reason and key share one Event, whose count goes up. Default: the message. */
-  key?: string;
-}
-
-const LONGEST_MESSAGE = 1000;
 const REPEAT_GAP_MS = 60_000;
 const MOST_REMEMBERED = 1000;
 const BURST = 25;
@@ -54,13 +44,11 @@ export class EventWriter {
     }
   }
 
-  async #write(name: string, { about, type, reason, message }: Notice, count: number): Promise<void> {
-    const namespace = about.namespace ?? 'default';
+  async #write(name: string, notice: Notice, count: number): Promise<void> {
+    const namespace = notice.about.namespace ?? 'default';
     const options = { signal: AbortSignal.timeout(DEADLINE_MS) };
-    const time = new Date().toISOString();
-    const latest = { message: message.slice(0, LONGEST_MESSAGE), count, lastTimestamp: time };
-    const first = { involvedObject: about, type, reason, source: this.#source, firstTimestamp: time };
-    const event = { metadata: { name }, reportingComponent: this.#source.component, ...first, ...latest };
+    const event = eventOf(name, notice, this.#source, count);
+    const latest = { message: event.message, count, lastTimestamp: event.lastTimestamp };
     try {
       await this.#api.send('POST', resourcePath('v1', 'events', namespace), event, options);
     } catch (error) {

@@ -2,6 +2,7 @@
 import pMap from 'p-map';
 import type { LookingFlags } from '../commands/options.ts';
 import { noCredentials } from '../commands/scopes.ts';
+import { BY_AGENT, BY_CONTROLLER } from '../core/past.ts';
 import { counted } from '../core/prose.ts';
 import { ApiError, type KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
@@ -10,7 +11,7 @@ import { resourcePath } from '../platform/kube/paths.ts';
 import { NODE_CONDITION } from '../report/objects.ts';
 import type { WatchedNode } from './agent/node-view.ts';
 
-const COMPONENTS = ['bilge-agent', 'bilge-controller'];
+const COMPONENTS = [BY_AGENT, BY_CONTROLLER];
 const PACE = { concurrency: 8 };
 
 /** The chart's post-delete hook. The agents have lost their rights by then, so none can put its condition back. */

@@ -1,17 +1,17 @@
 import type { Refusal } from '../actions/action.ts';
 import type { Intent } from '../core/outcome.ts';
-import type { Step } from '../core/step.ts';
-import type { Snapshot } from '../evidence/snapshot.ts';
 import type { Assessment } from './assess.ts';
+import type { Confirmed } from './stamp.ts';
 
 /** From a reviewed intent to the step that its rule proposes in this reading, or to why it does not. */
-export type Confirmer = (intent: Intent) => { step: Step; snapshot: Snapshot } | Refusal;
+export type Confirmer = (intent: Intent) => Confirmed | Refusal;
 
 export function confirmerOf({ findings, excluded, spared, rules, snapshot }: Assessment): Confirmer {
   const proposed = new Map(
     findings.flatMap(({ id, remedy }) => remedy.steps.map((step) => [`${id} ${step.action} ${step.identity}`, step])),
   );
   const named = new Map(findings.flatMap(({ remedy }) => remedy.steps.map((step) => [step.identity, step])));
+  const whys = new Map(findings.map(({ id, summary, cause }) => [id, `${summary} Cause: ${cause}`]));
   const reasons = new Map(spared.map(({ identity, reason }) => [identity, reason]));
 
   return ({ finding, rule, action, identity, risk }) => {
@@ -19,7 +19,7 @@ export function confirmerOf({ findings, excluded, spared, rules, snapshot }: Ass
     if (step)
       return step.risk === 'disruptive' && risk === 'safe'
         ? { refused: 'it was safe when planned, and is disruptive now' }
-        : { step, snapshot };
+        : { step, snapshot, why: whys.get(finding) };
 
     const coverage = rules.find(({ id }) => id === rule);
     if (coverage?.status !== 'ran') {

@@ -106,18 +106,19 @@ async function runRemedies(
 }
 
 async function runSteps(
-  { steps, purpose, watch }: Extract<Round, { steps: unknown }>,
+  { steps, purpose, watch, undoes }: Extract<Round, { steps: unknown }>,
   { snapshot }: Assessment,
   run: Run,
   { progress }: RunEnvironment,
 ): Promise<void> {
+  const why = watch && `${watch} was short of its target`;
   const outcomes = await pMap(
     steps,
     (step, index) => {
       progress(describeProgress(step, index, steps.length));
       return run.attempt(
         intentOf(step, { finding: purpose, rule: purpose }),
-        () => Promise.resolve({ step, snapshot }),
+        () => Promise.resolve({ step, snapshot, why, undoes }),
         { watch },
       );
     },

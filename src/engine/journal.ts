@@ -5,15 +5,19 @@ import type { Refusal } from '../actions/action.ts';
 import { messageOf } from '../core/errors.ts';
 import { toJson } from '../core/json.ts';
 import type { Intent, Outcome } from '../core/outcome.ts';
+import type { ClusterName, Stamp } from '../core/past.ts';
+import type { PastAction } from '../core/report.ts';
 import { FileProcess, type FileProcessOptions } from '../platform/own-files/file-process.ts';
 import { localTemporaryFolder } from '../platform/own-files/locate.ts';
 import { runsInPod } from '../platform/this-process.ts';
 import type { NodeEntry } from '../platform/workers/protocol.ts';
 
 export type JournalEntry =
-  | { event: 'before'; intent: Intent; record?: unknown }
+  | { event: 'before'; intent: Intent; stamp?: Stamp; record?: unknown }
   | { event: 'after'; outcome: Outcome }
-  | { event: 'measured'; outcome: Outcome };
+  | { event: 'measured'; outcome: Outcome }
+  /** What a node says that it did for `--node`. Its own journal has the rest. */
+  | { event: 'relayed'; action: PastAction; cluster?: ClusterName };
 
 type Line = JournalEntry & { version: 1; time: string; run: string };
 
@@ -51,13 +55,16 @@ const UNKEPT: Refusal = {
 
 const MIB = 2 ** 20;
 
+const NODE_FOLDER = '/var/lib/bilge';
+
 /** It is memory, on a machine that may be short of it. */
 const FALLBACK: JournalFolder = { path: '/run/bilge', mostBytes: 16 * MIB };
 
 /** Anyone may write in /tmp, so a name that could be guessed might be another user's folder or link. */
 const TEMPORARY_NAME = `bilge-${randomBytes(8).toString('hex')}`;
+export const TEMPORARY_FOLDER = /^bilge-[0-9a-f]{16}$/;
 
-const MOST_FILES = 1000;
+export const MOST_JOURNALS = 1000;
 const OWN_NAME = /^journal-\d{8}T\d{9}Z-[0-9a-f]{8}\.jsonl$/;
 
 /** Nothing is created until the first write. A folder that fails is left for the next, and the last for stderr. */
@@ -119,7 +126,7 @@ export function openJournal(options: JournalOptions): Journal {
         time,
         run,
         ...entry,
-        ...('outcome' in entry && { outcome: { ...entry.outcome } }),
+        ...('outcome' in entry && { outcome: { ...entry.outcome, stamp: undefined, touched: undefined } }),
       });
       return (await waiting.isKept) || !hasRecord(entry) ? undefined : UNKEPT;
     },
@@ -130,7 +137,7 @@ export function openJournal(options: JournalOptions): Journal {
   };
 }
 
-async function entryFromPod(): Promise<NodeEntry | undefined> {
+export async function entryFromPod(): Promise<NodeEntry | undefined> {
   return runsInPod() ? (await import('../platform/linux/node-entry.ts')).initEntry() : undefined;
 }
 
@@ -206,7 +213,8 @@ class JournalFile {
       if ((mode & constants.S_IFMT) !== constants.S_IFREG) continue;
       files += 1;
       bytes += size;
-      if (files > 1 && (files > MOST_FILES || bytes > this.#folder.mostBytes)) await this.#fs.call('unlinkSync', path);
+      if (files > 1 && (files > MOST_JOURNALS || bytes > this.#folder.mostBytes))
+        await this.#fs.call('unlinkSync', path);
     }
   }
 
@@ -228,10 +236,16 @@ export function journalFolders(
   isRootOnNode: boolean,
   env: NodeJS.ProcessEnv,
 ): JournalFolder[] {
-  const path = folder ?? (isRootOnNode ? '/var/lib/bilge' : stateFolder(env));
+  const path = folder ?? (isRootOnNode ? NODE_FOLDER : stateFolder(env));
   const fallbacks = [FALLBACK, { ...FALLBACK, path: resolve(localTemporaryFolder(), TEMPORARY_NAME) }];
   if (path === undefined || resolve(path) === FALLBACK.path) return fallbacks;
   return [{ path: resolve(path), mostBytes: 100 * MIB }, ...fallbacks];
+}
+
+/** Every place in which this user's runs may have left one, but for the temporary folders, whose names are random. */
+export function pastJournalFolders(folder: string | undefined, env: NodeJS.ProcessEnv): string[] {
+  const paths = [folder, NODE_FOLDER, stateFolder(env), FALLBACK.path];
+  return [...new Set(paths.flatMap((path) => (path === undefined ? [] : resolve(path))))];
 }
 
 /** The XDG specification has a relative path ignored. */

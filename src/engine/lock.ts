@@ -25,10 +25,11 @@ export interface LockOptions {
   path?: string;
 }
 
-/** A plan's own steps are all for this node, an eviction too. */
+/** A plan's own steps are all for this node, an eviction too. An undo's may be for the cluster. */
 export function changesNode(round: Round, isPermitted: (step: Pick<Intent, 'risk' | 'action'>) => boolean): boolean {
-  if ('steps' in round) return round.steps.some(isPermitted);
-  return round.intents.some((intent) => isPermitted(intent) && actionOf(intent).changes === 'node');
+  if ('steps' in round && round.undoes === undefined) return round.steps.some(isPermitted);
+  const steps = 'steps' in round ? round.steps : round.intents;
+  return steps.some((step) => isPermitted(step) && actionOf(step).changes === 'node');
 }
 
 export class NodeLock {

@@ -11,8 +11,11 @@ export type Round = {
   /** Remedies, by name. They run in order, and only if their rule proposes them again. */
   (
     | { intents: Intent[] }
-    /** The plan's own steps, from the latest reading. None depends on another, so they run side by side. */
-    | { steps: Step[]; purpose: string }
+    /**
+     * The plan's own steps, from the latest reading. None depends on another, so they run side by side. `undoes` is the
+     * id of the action that they reverse.
+     */
+    | { steps: Step[]; purpose: string; undoes?: string }
   );
 
 /** What to do next, given the latest reading and all that was tried. Undefined means done. */

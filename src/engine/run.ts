@@ -5,9 +5,9 @@ import type { Bulk } from '../actions/bulk/index.ts';
 import { keepGuard } from '../actions/keep-guard.ts';
 import { messageOf } from '../core/errors.ts';
 import { unpermitted, type Intent, type Outcome } from '../core/outcome.ts';
+import type { Actor, Stamp } from '../core/past.ts';
 import type { Signal } from '../core/signal.ts';
 import type { Step } from '../core/step.ts';
-import type { Snapshot } from '../evidence/snapshot.ts';
 import { Throttle, Throttled } from '../platform/kube/throttle.ts';
 import { actionOf, isThrottled, runsInBulk } from './actions.ts';
 import type { Assessment } from './assess.ts';
@@ -16,6 +16,7 @@ import type { Journal } from './journal.ts';
 import type { NodeLock } from './lock.ts';
 import { Pacer, throttled } from './pace.ts';
 import { gaugeSignal } from './signal-gauge.ts';
+import { stampOf, touchedBy, type Confirmed } from './stamp.ts';
 
 /** What the operator permits. */
 export interface Permissions extends Allowance {
@@ -23,20 +24,17 @@ export interface Permissions extends Allowance {
   allow: readonly string[];
 }
 
-export interface RunEnvironment extends Omit<ActionContext, 'snapshot' | 'bulk'> {
+export interface RunEnvironment extends Omit<ActionContext, 'snapshot' | 'bulk' | 'stamp'> {
   /** A new reading. With a focus it is consistent, and covers only what that intent's rule needs. */
   observe: (focus?: Intent) => Promise<Assessment>;
   /** Once this is aborted no step starts. `signal`, which abandons the current one, follows a little later. */
   stop: AbortSignal;
   journal: Journal;
+  /** Never rejects. It is first asked when a step is about to be checked. */
+  actor?: () => Promise<Actor>;
   lock: NodeLock;
   /** `isLong`: the run goes beyond the default cap, so its progress is worth a line in a log. */
   progress: (text: string, isLong?: boolean) => void;
-}
-
-interface Confirmed {
-  step: Step;
-  snapshot: Snapshot;
 }
 
 /** What the steps that were planned together share. */
@@ -51,6 +49,7 @@ interface Batch {
 interface Checked extends Prepared {
   /** Throws `Throttled` if the run has been paused since those began. */
   requireFresh?: () => void;
+  stamp?: Stamp;
   gauge?: (performed: Performed) => Performed;
 }
 
@@ -156,7 +155,8 @@ export class Run {
     }
     if (!('perform' in checked)) return checked;
 
-    const unrecorded = await journal.write({ event: 'before', intent, record: checked.record });
+    const { stamp, record } = checked;
+    const unrecorded = await journal.write({ event: 'before', intent, stamp, record });
     // While it was checked and recorded, the run may have been stopped, or a step beside it may have failed.
     const action = actionOf(intent);
     const losesObject = action.changes === 'cluster' && action.needsJournal;
@@ -170,6 +170,10 @@ export class Run {
       if (error instanceof Throttled) await journal.write({ event: 'after', outcome: skipped(intent, PUT_OFF) });
       throw error;
     });
+    if (stamp) {
+      const touched = [...touchedBy(confirmed.step, record, stamp), this.#unmeasured.get(outcome)?.alsoTouched ?? []];
+      Object.assign(outcome, { stamp, touched: touched.flat() });
+    }
     // The steps beside it must not wait for the journal to learn of this.
     if (outcome.outcome === 'failed') batch.failed?.add(intent.finding);
     await journal.write({ event: 'after', outcome });
@@ -179,10 +183,12 @@ export class Run {
   /** Waits for the step's turn, and only then reads what it rests on. A rehearsal ends here. */
   async #check(
     intent: Intent,
-    { step, snapshot }: Confirmed,
+    confirmed: Confirmed,
     batch: Batch,
     throttle?: Throttle,
   ): Promise<Checked | Outcome | Refusal> {
+    const { step, snapshot, undoes } = confirmed;
+    const actor = this.isRehearsal ? undefined : await this.#environment.actor?.();
     const bulk = runsInBulk(step) ? batch.bulk : undefined;
     if (!this.isRehearsal) await this.#pacer.turn(this.budget.gapMs(bulk !== undefined), throttle);
     const requireFresh = throttle?.checkpoint();
@@ -190,14 +196,17 @@ export class Run {
     if (halted) return halted;
 
     const kept = await this.#whyKept(step);
-    if (this.isRehearsal) return kept === undefined ? { ...intent, outcome: 'planned' } : { refused: kept };
-    requireFresh?.();
+    if (!this.isRehearsal) requireFresh?.();
     if (kept !== undefined) return { refused: kept };
+    // No rule has judged an undo's step, so its plan would mean nothing without the action's own guards.
+    if (this.isRehearsal && undoes === undefined) return { ...intent, outcome: 'planned' };
 
-    const context = { ...(throttle ? this.governed : this.#environment), snapshot, bulk };
+    const stamp = actor && stampOf(intent, confirmed, actor, this.#environment.now());
+    const context = { ...(throttle ? this.governed : this.#environment), snapshot, bulk, stamp };
     const gauge = batch.watch && (await gaugeSignal(batch.watch, actionOf(step), context));
     const prepared = await actionOf(step).prepare(step, context);
-    return 'refused' in prepared ? prepared : { ...prepared, requireFresh, gauge };
+    if ('refused' in prepared) return prepared;
+    return this.isRehearsal ? { ...intent, outcome: 'planned' } : { ...prepared, requireFresh, stamp, gauge };
   }
 
   async #change(intent: Intent, { requireFresh, perform, gauge }: Checked): Promise<Outcome> {
@@ -209,7 +218,7 @@ export class Run {
       const result = await perform();
       if ('refused' in result) return skipped(intent, result.refused);
       const outcome: Outcome = { ...intent, outcome: 'done' };
-      this.#unmeasured.set(outcome, gauge?.(result) ?? result);
+      this.#unmeasured.set(outcome, { ...result, ...gauge?.(result) });
       return outcome;
     } catch (error) {
       if (error instanceof Throttled) throw error;

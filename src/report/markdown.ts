@@ -1,8 +1,9 @@
 import { counted } from '../core/prose.ts';
 import type { Report, ReportedFinding } from '../core/report.ts';
 import { plainText } from './plain-text.ts';
+import { historyBatches } from './wording/history.ts';
 import { describeFurtherAccounts, wordAccounts, type HolderRow } from './wording/accounts.ts';
-import { actionRows, describeRest, splitRows } from './wording/actions.ts';
+import { actionRows, describeRest, splitRows, type ActionRow } from './wording/actions.ts';
 import { coverageRemark, headRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf, JSON_HAS_ALL, placeOf, type Remark } from './wording/findings.ts';
 import { describeFurther, wordLimits } from './wording/limits.ts';
@@ -20,7 +21,7 @@ export function renderMarkdown(report: Report): string {
     ...section('Findings', findingsBlocks(report)),
     ...section('Accounts', accountsBlocks(report)),
     ...section('Limits', limitsBlocks(report)),
-    ...section('Actions', actionsBlocks(report)),
+    ...section('Actions', report.command === 'history' ? historyBlocks(report) : actionsBlocks(report)),
   ];
   return `${blocks.filter((block) => block !== '').join('\n\n')}\n`;
 }
@@ -79,13 +80,27 @@ function limitsBlocks(report: Report): string[] {
 
 function actionsBlocks({ actions }: Report): string[] {
   const { shown, rest } = splitRows(actionRows(actions), MOST_ACTION_ROWS);
-  const items = shown.map(({ outcome, title, details, folded }) =>
-    [
-      remarkLine({ label: outcome, text: folded ? title + JSON_HAS_ALL : title }),
-      ...details.map((detail) => `  - ${inline(detail)}`),
-    ].join('\n'),
-  );
-  return [list(items), rest.length > 0 ? describeRest(rest) + JSON_HAS_ALL : ''];
+  return [list(shown.map(rowItem)), rest.length > 0 ? describeRest(rest) + JSON_HAS_ALL : ''];
+}
+
+function rowItem({ outcome, title, details, folded, undo }: ActionRow & { undo?: string }): string {
+  return [
+    remarkLine({ label: outcome, text: folded ? title + JSON_HAS_ALL : title }),
+    ...details.map((detail) => `  - ${inline(detail)}`),
+    ...(undo === undefined ? [] : [`  - ${codeSpan(plainText(undo))}`]),
+  ].join('\n');
+}
+
+function historyBlocks(report: Report): string[] {
+  const { batches, earlier = '' } = historyBatches(report, MOST_FINDINGS);
+  return [
+    earlier,
+    ...batches.flatMap(({ heading, why, rows }) => [
+      `### ${inline(heading)}`,
+      why === undefined ? '' : remarkLine({ label: 'Why', text: why }),
+      list(rows.map(rowItem)),
+    ]),
+  ];
 }
 
 function section(title: string, blocks: string[]): string[] {

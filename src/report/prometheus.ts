@@ -147,7 +147,7 @@ function actionGauges({ actions, freed = {} }: Report): Gauge[] {
       ]);
   const help = 'What was available of a signal before the first action and after the last';
   return [
-    gauge('bilge_actions', 'Actions of this run.', counts),
+    gauge('bilge_actions', 'Actions of this run, or those that history lists.', counts),
     ...amountGauges('bilge_freed', 'What this run was measured to free', [{ held: freed }]),
     gauge('bilge_signal_available_bytes', `${help}, in bytes.`, available(true)),
     gauge('bilge_signal_available_objects', `${help}, in objects.`, available(false)),

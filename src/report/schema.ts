@@ -144,7 +144,7 @@ const source = object({
     .describe('Why it failed, or with ok why a part is missing.'),
 } satisfies Shape<SourceStatus>);
 
-const action = object({
+export const actionSchema = object({
   finding: string().describe("The finding's id."),
   action: string().meta({ description: 'More actions may be added.', examples: [...ACTION_NAMES] }),
   risk: enumOf(['safe', 'disruptive']),
@@ -241,7 +241,7 @@ export const reportSchema = object({
   limits: array(limit),
   accounts: array(account).optional().describe('Who holds what.'),
   sources: array(source),
-  actions: array(action),
+  actions: array(actionSchema),
   actionTotals: actionTotals.optional(),
   freed: held.optional(),
   journal: string().optional().describe('Where the actions were recorded.'),

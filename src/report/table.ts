@@ -1,8 +1,9 @@
 import type { Severity } from '../core/finding.ts';
 import type { Report, ReportedAction, ReportedFinding } from '../core/report.ts';
 import { plainText } from './plain-text.ts';
+import { historyBatches } from './wording/history.ts';
 import { describeFurtherAccounts, wordAccounts, type HolderRow } from './wording/accounts.ts';
-import { actionRows, totalRemarks } from './wording/actions.ts';
+import { actionRows, totalRemarks, type ActionRow } from './wording/actions.ts';
 import { caveatRemarks, coverageRemark, recordingRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf, JSON_HAS_ALL, placeOf, type Fix } from './wording/findings.ts';
 import { describeFurther, wordLimits } from './wording/limits.ts';
@@ -51,7 +52,7 @@ export function renderTable(report: Report, terminal: Terminal): string {
     ...report.findings.map((finding) => findingLines(finding, layout)),
     ...accountSections(report, layout),
     limitLines(report, layout),
-    actionLines(report, layout),
+    ...(report.command === 'history' ? historySections(report, layout) : [actionLines(report, layout)]),
     remarks.flatMap(({ label, text, tone }) =>
       label === 'Journal' ? layout.command(label, text) : layout.field(label, text, tone && TONE_STYLES[tone]),
     ),
@@ -128,11 +129,26 @@ export function limitLines(report: Report, layout: Layout): string[] {
 function actionLines({ actions }: Report, layout: Layout): string[] {
   if (actions.length === 0) return [];
   const body = layout.indented();
+  return [layout.whole('ACTIONS', 'bold'), ...actionRows(actions).flatMap((row) => rowLines(row, body))];
+}
+
+function rowLines({ outcome, title, details, folded }: ActionRow, layout: Layout): string[] {
   return [
-    layout.whole('ACTIONS', 'bold'),
-    ...actionRows(actions).flatMap(({ outcome, title, details, folded }) => [
-      ...body.field(outcome, folded ? title + JSON_HAS_ALL : title, OUTCOME_STYLES[outcome]),
-      ...details.flatMap((detail) => body.field('', detail)),
+    ...layout.field(outcome, folded ? title + JSON_HAS_ALL : title, OUTCOME_STYLES[outcome]),
+    ...details.flatMap((detail) => layout.field('', detail)),
+  ];
+}
+
+/** The newest last, next to the prompt. */
+function historySections(report: Report, layout: Layout): string[][] {
+  const { batches, earlier } = historyBatches(report);
+  const body = layout.indented();
+  return [
+    earlier === undefined ? [] : layout.hanging('', earlier),
+    ...batches.map(({ heading, why, rows }) => [
+      layout.whole(heading, 'bold'),
+      ...(why === undefined ? [] : body.field('Why', why)),
+      ...rows.flatMap((row) => [...rowLines(row, body), ...(row.undo === undefined ? [] : body.command('', row.undo))]),
     ]),
   ];
 }

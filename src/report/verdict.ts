@@ -8,6 +8,7 @@ import { DEFAULT_SETTINGS } from '../core/settings.ts';
 import { accountDoubts, summariseAccounts } from './wording/accounts.ts';
 import { ownActions } from './wording/actions.ts';
 import { fleetGaps } from './wording/fleet.ts';
+import { isAboutActions, judgeActions } from './wording/history.ts';
 
 export interface Verdict extends ReportedVerdict {
   /** Why finding nothing is no all-clear. One is enough for `unknown`, unless something was found. */
@@ -18,6 +19,10 @@ export interface Verdict extends ReportedVerdict {
 
 export function verdictOf(report: Report, failOn = report.verdict?.failOn ?? DEFAULT_SETTINGS.failOn): Verdict {
   if (report.command === 'why') return verdictOfAccounts(report, failOn);
+  if (isAboutActions(report)) {
+    const judged = judgeActions(report);
+    return { ...judged, failOn, tone: judged.status === 'clean' ? 'good' : 'caution' };
+  }
   const worst = SEVERITIES.findLast((severity) => report.findings.some((finding) => finding.severity === severity));
   const failedSteps = countFailedSteps(report);
   const doubts = doubtsOf(report);

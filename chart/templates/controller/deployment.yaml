@@ -39,6 +39,13 @@ spec:
             {{- if .Values.controller.trimCronJobs }}
             - --trim-cronjobs
             {{- end }}
+            {{- if include "bilge.notifies" . }}
+            - --notify-url-file=/etc/bilge-notices/url
+            - --notify-format={{ .Values.controller.notices.format | default "slack" }}
+            {{- with .Values.controller.notices.clusterName }}
+            - {{ printf "--cluster-name=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- if include "bilge.admits" . }}
             - --webhook-listen=:9443
             {{- end }}
@@ -71,10 +78,19 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /etc/bilge, readOnly: true }
             - { name: state, mountPath: /var/lib }
+            {{- if include "bilge.notifies" . }}
+            - { name: notices, mountPath: /etc/bilge-notices, readOnly: true }
+            {{- end }}
       volumes:
         {{- include "bilge.configVolume" . | nindent 8 }}
         - name: state
           emptyDir: { sizeLimit: 1Gi }
+        {{- if include "bilge.notifies" . }}
+        - name: notices
+          secret:
+            secretName: {{ .Values.controller.notices.secret | quote }}
+            items: [{ key: url, path: url }]
+        {{- end }}
 {{- if gt (int .Values.controller.replicas) 1 }}
 ---
 apiVersion: policy/v1

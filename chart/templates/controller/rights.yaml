@@ -2,6 +2,9 @@
 {{- $name := include "bilge.name" . }}
 {{- $reclaim := .Values.controller.reclaim }}
 {{- $leases := ternary (list "controller" "cap") (list "controller") .Values.admission.cronJobCap.enabled }}
+{{- if include "bilge.notifies" . }}
+{{- $leases = append $leases "notices" }}
+{{- end }}
 {{- $declared := .Files.Get "files/rules.yaml" | fromYaml }}
 {{- $acting := ternary $declared.owners list (not (empty .Values.admission.defaults.memorySizeLimit)) }}
 {{- range $id, $rule := $declared.controller }}
@@ -38,6 +41,10 @@ rules:
   - { apiGroups: [kubebilge.dev], resources: [clusterreports], verbs: [create] }
   - { apiGroups: [kubebilge.dev], resources: [clusterreports], resourceNames: [cluster], verbs: [get, update] }
   - { apiGroups: [''], resources: [events], verbs: [create, patch] }
+  {{- if include "bilge.notifies" . }}
+  # To post the agents' critical findings
+  - { apiGroups: [kubebilge.dev], resources: [nodereports], verbs: [list, watch] }
+  {{- end }}
   {{- if include "bilge.admits" . }}
   # To set the caBundle
   - apiGroups: [admissionregistration.k8s.io]

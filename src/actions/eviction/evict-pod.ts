@@ -1,6 +1,6 @@
 import { messageOf } from '../../core/errors.ts';
 import { KEEP_ANNOTATION, whyKept } from '../../core/keep.ts';
-import { describeObject, type Meta, type ObjectRef } from '../../core/object.ts';
+import { aboutNode, describeObject, type Meta, type ObjectRef } from '../../core/object.ts';
 import { trimNodePod } from '../../evidence/node/node-pods.ts';
 import { ephemeralClaimsOf, type Pod } from '../../evidence/pods/pod.ts';
 import { trimPod, type ApiPod } from '../../evidence/pods/trim-pod.ts';
@@ -43,9 +43,11 @@ export const prepareEvictPod: Prepare<EvictPodStep> = async (step, context) => {
     record: body,
     async perform() {
       const refusal = await (node === undefined ? evict() : underCordon(node, evict, context));
-      return (
-        refusal ?? { measure: async (settleBy) => ({ ...(await measureEviction(pod, settleBy, context)), detail }) }
-      );
+      if (refusal) return refusal;
+      return {
+        alsoTouched: node === undefined ? undefined : aboutNode(node),
+        measure: async (settleBy) => ({ ...(await measureEviction(pod, settleBy, context)), detail }),
+      };
     },
   };
 };

@@ -1,5 +1,6 @@
 import { describeObject, refOf, type Meta, type ObjectRef } from '../../core/object.ts';
 import type { Step } from '../../core/step.ts';
+import type { OwnCordon } from '../../evidence/cluster/cordon.ts';
 import type { NodePod } from '../../evidence/node/node.ts';
 import type { ApiPod } from '../../evidence/pods/trim-pod.ts';
 import type { ActionContext } from '../action.ts';
@@ -12,6 +13,13 @@ export interface EvictPodStep extends Step {
   together?: ObjectRef[];
   /** The node to close first, so that the pod's controller does not put it straight back. */
   cordon?: string;
+}
+
+export interface UncordonStep extends Step {
+  action: 'uncordon';
+  node: ObjectRef;
+  /** When bilge cordoned it. A later cordon is not the one that was judged. */
+  since: number;
 }
 
 /** Asked at the last moment, of the pod as it is now: the step's own, and each of those that go `together` with it. */
@@ -50,6 +58,20 @@ export function evictionOf(pod: Meta, purpose: Purpose): EvictPodStep {
     keep,
     pod: ref,
     purpose,
+  };
+}
+
+/** Disruptive: a drain that began under this cordon has left no trace, and an evicted pod that still waits comes back. */
+export function uncordoningOf(name: string, { nodeUid, since }: OwnCordon): UncordonStep {
+  const node = { apiVersion: 'v1', kind: 'Node', name, uid: nodeUid };
+  return {
+    action: 'uncordon',
+    risk: 'disruptive',
+    target: describeObject(node),
+    identity: `${nodeUid}/${since}`,
+    keep: { object: node, since },
+    node,
+    since,
   };
 }
 

@@ -3,6 +3,7 @@ import type { Account } from '../../core/account.ts';
 import type { Limit } from '../../core/finding.ts';
 import type { ActionTotals, ReportedAction, ReportedFinding, RuleCoverage } from '../../core/report.ts';
 import type { Accepted } from './accept.ts';
+import { pastActionsOf } from './actions.ts';
 import { withAimedCommands, withoutStrangeCode, type Aim } from './commands.ts';
 
 export interface Wishes {
@@ -72,9 +73,7 @@ export function digestOf({ report, staleAfterMs }: Accepted, node: string | unde
     accounts: wishes.withPast
       ? (report.accounts ?? []).slice(0, MOST_ACCOUNTS).map((one) => packedAccount(one, node))
       : [],
-    actions: wishes.withPast
-      ? report.actions.map((action) => ({ ...action, at: action.at ?? report.observedAt, node }))
-      : [],
+    actions: wishes.withPast ? pastActionsOf(report, node) : [],
     actionTotals: wishes.withPast ? report.actionTotals : undefined,
     excluded: selected.length - shown.length + (coverage.excluded ?? 0),
     young: coverage.young ?? 0,

@@ -20,9 +20,10 @@ import { noCredentials } from '../scopes.ts';
 import { inSession } from '../session.ts';
 import type { Result } from './direct.ts';
 import { PROTOCOL, type Order } from './protocol.ts';
+import { journalRelayed } from './relayed-actions.ts';
 import { NoWayIn, runOnNode } from './run-on-node.ts';
 
-type RemoteFlags = WhyFlags & ReclaimFlags & RelieveFlags & { node: string };
+type RemoteFlags = WhyFlags & ReclaimFlags & RelieveFlags & { node: string; id?: string };
 
 export async function remotely(command: Order['command'], flags: RemoteFlags): Promise<number> {
   const { orderFor, choices } = await orderOf(command, flags);
@@ -36,6 +37,8 @@ export async function remotely(command: Order['command'], flags: RemoteFlags): P
     await requireNamespaces(api, flags.namespace, session.stop);
     try {
       const result = await runOnNode(orderFor(api), way, { ...session, warn, serverTime: () => api.serverTime?.() });
+      const folder = choices.settings.journalFolder;
+      if (flags.yes) await journalRelayed(result.report, { node: flags.node, folder }, api, session);
       return { ...result, report: aimed(result.report, flags, api.context) };
     } catch (error) {
       if (!(error instanceof NoWayIn)) throw error;
@@ -79,7 +82,7 @@ export async function orderOf(
   flags.target?.forEach((target) => parseTarget(target));
 
   const { node, kubeletRoot, runtimeEndpoint, namespace, selector, rule, skipRule, finding } = flags;
-  const { target, yes, allow, maxActions, savePlan, resource, watch } = flags;
+  const { target, yes, allow, maxActions, savePlan, resource, watch, id } = flags;
   // The config's journal folder is one of this machine's, and stays here.
   const { minAgeMs, failOn, actionsPerSecond = DEFAULT_ACTIONS_PER_SECOND, exclude, rules } = choices.settings;
   const orderFor = (api: KubeApi): Order => ({
@@ -90,7 +93,7 @@ export async function orderOf(
     flags: {
       ...{ nodeName: node, kubeletRoot, runtimeEndpoint },
       ...{ namespace, selector, rule, skipRule, finding },
-      ...{ target, yes, allow, maxActions, savePlan, resource, watch },
+      ...{ target, yes, allow, maxActions, savePlan, resource, watch, id },
     },
     settings: { minAgeMs, failOn, maxActions: choices.settings.maxActions, actionsPerSecond, exclude, rules },
     plan,

@@ -31,6 +31,8 @@ async function run(caller: Caller): Promise<number> {
       return (await import('../why/command.ts')).why(flags);
     case 'reclaim':
       return (await import('../reclaim.ts')).reclaim(flags);
+    case 'undo':
+      return (await import('../history/undo.ts')).undo({ ...flags, id: given.id ?? '' });
     case 'relieve':
       return (await import('../../relieve/command.ts')).relieve(flags);
   }

@@ -58,7 +58,7 @@ const settings = strictObject({
 const order = strictObject({
   type: literal('order'),
   protocol: literal(PROTOCOL),
-  command: enumOf(['scan', 'reclaim', 'relieve', 'why']),
+  command: enumOf(['scan', 'reclaim', 'relieve', 'undo', 'why']),
   cluster: strictObject({ context: text, server: string(), namespace: string() }),
   flags: strictObject({
     nodeName: string(),
@@ -74,6 +74,7 @@ const order = strictObject({
     allow: array(allowable).optional(),
     maxActions: int().optional(),
     savePlan: text,
+    id: text,
     resource: enumOf(ACCOUNTED).optional(),
     watch: number().optional(),
   }),

@@ -1,4 +1,5 @@
 import { KEEP_ANNOTATION } from '../../core/keep.ts';
+import type { Notice } from '../../core/notice.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { groupPath, resourcePath } from '../../platform/kube/paths.ts';
 import type { ApiCall, Order } from './protocol.ts';
@@ -64,6 +65,16 @@ export class Reach {
   /** Whether the API server has shown this very pod on the node. */
   hasPod(namespace: string, name: string, uid: string): boolean {
     return this.#pods.has(`${namespace}/${name}/${uid}`);
+  }
+
+  /** Whether the run can have changed this object, or one of the node's pods that it owns or holds. */
+  concerns({ apiVersion, kind, namespace, name, uid = '' }: Notice['about']): boolean {
+    if (kind === 'Node') return name === this.#node && namespace === undefined;
+    if (kind === 'Namespace') return name === namespace && [...this.#pods].some((pod) => pod.startsWith(`${name}/`));
+    if (namespace === undefined) return false;
+    return kind === 'Pod'
+      ? this.hasPod(namespace, name, uid)
+      : this.#owners.has(ownerKey({ apiVersion, namespace, name }));
   }
 
   /** Takes in an object that `call` has read, and returns as much of it as the node may have. */

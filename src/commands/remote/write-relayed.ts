@@ -1,11 +1,14 @@
 // The operator's end of the node's API requests. The node is trusted with itself, and with nothing else in the cluster.
-import { literal, strictObject, string, tuple } from 'zod';
+import { enum as enumOf, literal, object, strictObject, string, tuple } from 'zod';
 import { evictPod } from '../../actions/index.ts';
+import { eventOf } from '../../core/notice.ts';
 import { CORDON_ANNOTATION } from '../../evidence/cluster/cordon.ts';
 import { ownCordonOf, type CordonedNode } from '../../evidence/cluster/own-cordon.ts';
 import { rules } from '../../leaks/index.ts';
 import { ApiError, type KubeApi } from '../../platform/kube/api.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
+import { REVIEW_APIS, type SelfReview } from '../history/actor.ts';
+import { MOST_EVENTS } from '../history/write-events.ts';
 import type { ApiCall, Order } from './protocol.ts';
 import { Reach } from './reach.ts';
 
@@ -29,6 +32,20 @@ const evictionSchema = strictObject({
   }),
 });
 
+const eventSchema = object({
+  metadata: object({ name: string().regex(/^bilge\.[0-9a-f]{20}$/) }),
+  involvedObject: object({
+    apiVersion: string(),
+    kind: string(),
+    namespace: string().optional(),
+    name: string(),
+    uid: string().optional(),
+  }),
+  type: enumOf(['Normal', 'Warning']),
+  reason: enumOf(['Reclaimed', 'ReclaimFailed', 'Undone', 'UndoFailed']),
+  message: string(),
+});
+
 function mayEvict({ flags: { yes = false, allow = [] } }: Pick<Order, 'flags'>): boolean {
   return yes && (allow.includes('evict-pod') || allow.includes('disruptive'));
 }
@@ -48,6 +65,23 @@ export function relayFor(api: KubeApi, order: Pick<Order, 'command' | 'flags'>):
   const mayCordon = order.command === 'relieve';
   const mayWrite = (mayCordon || namesEvictingRule(order)) && mayEvict(order);
   let hasCordoned = false;
+  let eventsLeft = MOST_EVENTS;
+
+  /** What any run that acts may send: it asks for the operator's name, and tells of its changes. Undefined for all else. */
+  function tell(path: string, body: unknown, signal: AbortSignal): Promise<unknown> | undefined {
+    const apiVersion = REVIEW_APIS.find((each) => path === resourcePath(each, 'selfsubjectreviews'));
+    if (apiVersion !== undefined) {
+      return api
+        .send<SelfReview>('POST', path, { apiVersion, kind: 'SelfSubjectReview' }, { signal })
+        .then(({ status }): SelfReview => ({ status: { userInfo: { username: status?.userInfo?.username } } }));
+    }
+    const { data } = eventSchema.safeParse(body);
+    if (!data || !reach.concerns(data.involvedObject)) return undefined;
+    const { metadata, involvedObject: about, ...said } = data;
+    if (path !== resourcePath('v1', 'events', about.namespace ?? 'default') || eventsLeft-- <= 0) return undefined;
+    const event = eventOf(metadata.name, { about, ...said }, { component: 'bilge', host: nodeName });
+    return api.send('POST', path, event, { signal }).then(() => ({}));
+  }
 
   async function write(verb: string, path: string, body: unknown, signal: AbortSignal): Promise<unknown> {
     const eviction = evictionSchema.safeParse(body).data;
@@ -78,6 +112,8 @@ export function relayFor(api: KubeApi, order: Pick<Order, 'command' | 'flags'>):
 
   return async (call, signal) => {
     if (call.verb !== 'get' && call.verb !== 'list') {
+      const told = order.flags.yes && call.verb === 'POST' ? tell(call.path, call.body, signal) : undefined;
+      if (told) return told;
       if (!mayWrite) throw refusal(call.verb, call.path);
       return write(call.verb, call.path, call.body, signal);
     }

@@ -1,6 +1,8 @@
 import { observerOf } from '../../commands/observer.ts';
 import type { Session } from '../../commands/session.ts';
 import { InputError } from '../../core/errors.ts';
+import { aboutNode } from '../../core/object.ts';
+import { BY_AGENT } from '../../core/past.ts';
 import { historyOf } from '../../engine/forecast/history.ts';
 import { nodePods } from '../../evidence/index.ts';
 import { parseTarget } from '../../evidence/pressure/threshold.ts';
@@ -10,7 +12,6 @@ import { pressureRule } from '../../relieve/plan.ts';
 import { nodeOf } from '../../report/build.ts';
 import { prepareDaemon, runDaemon, type Daemon } from '../daemon.ts';
 import { Metrics } from '../metrics.ts';
-import { aboutNode } from '../notices.ts';
 import type { AgentFlags } from '../options.ts';
 import { Reconciler } from '../reconciler.ts';
 import { contentOf } from '../report-object.ts';
@@ -64,7 +65,7 @@ async function watchNode(flags: Agent['flags'], daemon: Daemon, session: Session
     withDeadline(FIRST_SYNC_MS, stop, view.synced).catch(() => undefined),
   ]);
 
-  const events = new EventWriter(client, { component: 'bilge-agent', host: node }, log);
+  const events = new EventWriter(client, { component: BY_AGENT, host: node }, log);
   const { name, maxActingNodes: count, actingPause: pauseMs } = flags;
   const turns = new Turns(client, { name, node, count, pauseMs }, log);
   const about = aboutNode(node);

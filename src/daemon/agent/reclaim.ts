@@ -3,6 +3,7 @@ import { act } from '../../commands/acting.ts';
 import type { Choices } from '../../commands/choices.ts';
 import { observerOf, type ExtraReading } from '../../commands/observer.ts';
 import type { Session } from '../../commands/session.ts';
+import { BY_AGENT } from '../../core/past.ts';
 import type { Assessment } from '../../engine/assess.ts';
 import type { Execution } from '../../engine/execute.ts';
 import { reclaimPlan, type Plan } from '../../engine/plan.ts';
@@ -53,7 +54,7 @@ function actInTurn({ client, permissions, log, session, turns }: Agent, prepare:
     (stop, lost) =>
       withLinkedSignal([session.signal, lost], async (signal) => {
         const { plan, choices, first, extra } = await prepare();
-        const environment = { ...session, stop, signal, api: () => client };
+        const environment = { ...session, stop, signal, api: () => client, daemon: BY_AGENT };
         const observe = observerOf(choices, ON_NODE, environment, extra);
         // A reading that is handed in serves only remedies, which are confirmed under the lock.
         const locking = { waitMs: 0, readAt: performance.now() };

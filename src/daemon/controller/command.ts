@@ -5,6 +5,7 @@ import { cutNode, heartbeatOf } from '../../commands/fleet/freshness.ts';
 import { AGENT_LABELS, isTargeted, placementOf, type ApiDaemonSet } from '../../commands/fleet/placement.ts';
 import type { Session } from '../../commands/session.ts';
 import { InputError } from '../../core/errors.ts';
+import { BY_CONTROLLER } from '../../core/past.ts';
 import type { StartTask } from '../../leaks/define.ts';
 import { leaks } from '../../leaks/index.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
@@ -12,6 +13,7 @@ import type { Admission } from '../admission/index.ts';
 import { prepareDaemon, runDaemon, type Daemon } from '../daemon.ts';
 import { Informer } from '../informer.ts';
 import { Metrics, type Heartbeats } from '../metrics.ts';
+import { readAddress } from '../notify/post.ts';
 import type { ControllerFlags } from '../options.ts';
 import { Reconciler } from '../reconciler.ts';
 import { serveStatus } from '../status-server.ts';
@@ -34,6 +36,9 @@ const WEBHOOK_FLAGS = [
 export async function controller(flags: ControllerFlags): Promise<void> {
   const stray = flags.webhookListen ? undefined : WEBHOOK_FLAGS.find((name) => flags[name] !== undefined);
   if (stray) throw new InputError(`${flagOf(stray)} needs --webhook-listen`);
+  if (flags.notifyUrlFile !== undefined) await readAddress(flags.notifyUrlFile);
+  else if (flags.notifyFormat ?? flags.clusterName)
+    throw new InputError('--notify-format and --cluster-name need --notify-url-file');
   const daemon = await prepareDaemon('cluster', flags);
   const starts: StartTask[] = [];
   for (const { option, rule, load } of leaks.flatMap(({ controllerTask }) => controllerTask ?? [])) {
@@ -57,7 +62,7 @@ async function serve(flags: ControllerFlags, daemon: Daemon, session: Session, s
   const { stop, signal } = session;
   const pod = process.env.POD_NAME ?? hostname();
   const holder = `${pod}_${randomBytes(4).toString('hex')}`;
-  const events = new EventWriter(client, { component: 'bilge-controller', host: pod }, log);
+  const events = new EventWriter(client, { component: BY_CONTROLLER, host: pod }, log);
   const metrics = new Metrics('controller', flags.interval);
   metrics.isLeader = false;
   let reconciler: Reconciler | undefined;

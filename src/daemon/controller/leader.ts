@@ -5,7 +5,9 @@ import type { Choices } from '../../commands/choices.ts';
 import { observerOf, type Observe } from '../../commands/observer.ts';
 import type { Session } from '../../commands/session.ts';
 import { messageOf } from '../../core/errors.ts';
+import type { Notice } from '../../core/notice.ts';
 import type { Intent, Outcome } from '../../core/outcome.ts';
+import { BY_CONTROLLER } from '../../core/past.ts';
 import type { Report } from '../../core/report.ts';
 import { assess, type Assessment } from '../../engine/assess.ts';
 import type { Execution } from '../../engine/execute.ts';
@@ -21,10 +23,11 @@ import type { Daemon } from '../daemon.ts';
 import type { Log } from '../log.ts';
 import type { Metrics } from '../metrics.ts';
 import { aboutOf } from '../notices.ts';
+import { notify } from '../notify/index.ts';
 import type { ControllerFlags } from '../options.ts';
 import { Reconciler } from '../reconciler.ts';
 import { contentOf } from '../report-object.ts';
-import type { EventWriter, Notice } from '../write-events.ts';
+import type { EventWriter } from '../write-events.ts';
 import { ReportWriter } from '../write-report.ts';
 import { ClusterView, routineSources } from './cluster-view.ts';
 import type { Term } from './election.ts';
@@ -60,8 +63,6 @@ export async function lead(leader: Leader): Promise<void> {
   const unreported: Outcome[] = [];
   /** The findings that a task has ever acted on. Its first action on each is reported at once. */
   const known = new Set<string>();
-  /** The findings that only a task acted on in this round. It has recorded its own Event. */
-  let announced = new Set<string | undefined>();
 
   /** From the informers. A source whose informer is behind fails, so nothing is found in it and nothing done. */
   async function read({ rules, settings, isSelected }: Choices): Promise<Assessment> {
@@ -84,7 +85,10 @@ export async function lead(leader: Leader): Promise<void> {
       observe: () => read(own),
       async act(intents, assessment) {
         const execution = await carryOut(intents, assessment, own, () => Promise.resolve(assessment));
-        unreported.push(...execution.outcomes);
+        // The task records its own Event of what was done.
+        unreported.push(
+          ...execution.outcomes.map((each) => (each.outcome === 'done' ? { ...each, touched: [] } : each)),
+        );
         if (intents.some(({ finding }) => !known.has(finding))) reconciler.wake();
         for (const { finding } of intents) known.add(finding);
         return execution;
@@ -104,10 +108,7 @@ export async function lead(leader: Leader): Promise<void> {
     const done = due.length > 0 ? await carryOut(due, assessment, choices, again) : undefined;
     const outcomes = done?.outcomes ?? [];
     queue.tried(outcomes, performance.now());
-    const ofTasks = unreported.splice(0);
-    announced = new Set(ofTasks.map(({ finding }) => finding));
-    for (const { finding } of outcomes) announced.delete(finding);
-    return { assessment, notes: [], ...done, outcomes: [...ofTasks, ...outcomes] };
+    return { assessment, notes: [], ...done, outcomes: [...unreported.splice(0), ...outcomes] };
   }
 
   const runners = tasks.map(runnerOf);
@@ -130,9 +131,7 @@ export async function lead(leader: Leader): Promise<void> {
       },
       caveats: session.notes,
       about: (subject) => (subject && aboutOf(subject)) ?? REPORT,
-      async announce(notice) {
-        if (notice.reason !== 'Reclaimed' || !announced.has(notice.key)) await announce(notice);
-      },
+      announce,
       metrics,
       log,
     },
@@ -140,7 +139,13 @@ export async function lead(leader: Leader): Promise<void> {
     earlier,
   );
   leader.onStart(reconciler);
-  await Promise.all([reconciler.run(stop), ...runners.map((runner) => runner.run(stop)), watching]);
+  const notifying = notify(leader, flags, session, {
+    report: () => metrics.report,
+    earlier,
+    onGivingUp: (message) => announce({ about: REPORT, type: 'Warning', reason: 'NoticeDropped', message }),
+  });
+  await Promise.all([reconciler.run(stop), ...runners.map((runner) => runner.run(stop)), watching, notifying]);
+  await reconciler.publishLast(unreported);
 }
 
 /** One plan at a time, so that the pace holds. Whatever a step rests on is read from the API server itself. */
@@ -153,7 +158,7 @@ function actorOf({ client, permissions, session }: Leader): Act {
   return (intents, first, choices, again) => {
     const confirm = observerOf(choices, IN_CLUSTER, { ...session, api });
     const observe: Observe = (focus) => (focus ? confirm(focus) : again());
-    const environment = { ...session, api, observe };
+    const environment = { ...session, api, observe, daemon: BY_CONTROLLER };
     return plans.add(() => act(reclaimPlan(intents), first, permissions, choices.settings, environment));
   };
 }

@@ -1,4 +1,5 @@
 import { messageOf } from '../../core/errors.ts';
+import type { Notice } from '../../core/notice.ts';
 import type { Intent } from '../../core/outcome.ts';
 import type { Assessment } from '../../engine/assess.ts';
 import type { Execution } from '../../engine/execute.ts';
@@ -7,7 +8,6 @@ import { pause, withLinkedSignal } from '../../platform/abort.ts';
 import type { Log } from '../log.ts';
 import { aboutOf } from '../notices.ts';
 import { StepQueue } from '../step-queue.ts';
-import type { Notice } from '../write-events.ts';
 import type { Listener } from './cluster-view.ts';
 
 interface TaskOptions {

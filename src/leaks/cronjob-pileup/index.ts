@@ -1,4 +1,5 @@
 import { defineAction } from '../../actions/action.ts';
+import { jobMadeAgain } from '../../actions/index.ts';
 import { listed } from '../../core/prose.ts';
 import { JOB_DELETION_RIGHTS } from '../../core/right.ts';
 import { all, watch } from '../../evidence/cluster/shape.ts';
@@ -10,6 +11,7 @@ import { defineLeak, defineRule, limitOn } from '../define.ts';
 import { quotaLimit } from './capacity.ts';
 import { judgeCronjobPileup } from './judge.ts';
 import type { DeleteJobStep, SuspendCronJobStep } from './remedy.ts';
+import type { ResumeCronJobStep } from './resume-cronjob.action.ts';
 
 const events = defineSource({
   name: 'events',
@@ -48,7 +50,17 @@ const deleteJob = defineAction<DeleteJobStep>({
   needsJournal: true,
   runs: 'in-bulk',
   rights: JOB_DELETION_RIGHTS,
+  reverse: jobMadeAgain,
   load: async () => (await import('./delete-job.action.ts')).prepareDeleteJob,
+});
+
+const resumeCronJob = defineAction<ResumeCronJobStep>({
+  name: 'resume-cronjob',
+  changes: 'cluster',
+  needsJournal: true,
+  runs: 'throttled',
+  rights: ['patch cronjobs.batch'],
+  load: async () => (await import('./resume-cronjob.action.ts')).prepareResumeCronJob,
 });
 
 const suspendCronJob = defineAction<SuspendCronJobStep>({
@@ -57,6 +69,11 @@ const suspendCronJob = defineAction<SuspendCronJobStep>({
   needsJournal: true,
   runs: 'throttled',
   rights: ['patch cronjobs.batch'],
+  reverse: {
+    action: resumeCronJob,
+    markedBy: 'controller',
+    load: async () => (await import('./resume-cronjob.action.ts')).planResumeCronJob,
+  },
   load: async () => (await import('./suspend-cronjob.action.ts')).prepareSuspendCronJob,
 });
 

@@ -2,6 +2,7 @@ import type { ActionContext, Measurement, Prepare } from '../../actions/action.t
 import { pathOf, preconditionsOf, readAgain, refusalFor } from '../../actions/objects/api-object.ts';
 import { trimCronJob, type ApiCronJob } from '../../evidence/jobs/cronjobs.ts';
 import type { SuspendCronJobStep } from './remedy.ts';
+import { stateOnceSuspended, SUSPENDED_ANNOTATION, type SuspensionMark } from './suspension.ts';
 
 export const prepareSuspendCronJob: Prepare<SuspendCronJobStep> = async (step, context) => {
   const body = await readAgain<ApiCronJob>(step.cronJob, context);
@@ -12,10 +13,14 @@ export const prepareSuspendCronJob: Prepare<SuspendCronJobStep> = async (step, c
   if (template !== step.template) return { refused: 'its template has changed, so its next run may start' };
   if (concurrency !== 'Allow') return { refused: `its concurrencyPolicy is now ${concurrency}` };
 
+  const { stamp } = context;
+  const state = stateOnceSuspended(body.metadata);
+  const mark: SuspensionMark | undefined = stamp && { id: stamp.id, by: stamp.by, at: stamp.at, state };
+  const annotations = mark && { [SUSPENDED_ANNOTATION]: JSON.stringify(mark) };
   return {
     record: body,
     async perform() {
-      const patch = { metadata: preconditionsOf(body), spec: { suspend: true } };
+      const patch = { metadata: { ...preconditionsOf(body), annotations }, spec: { suspend: true } };
       try {
         await context.api().send('PATCH', pathOf(step.cronJob), patch, { signal: context.signal });
       } catch (error) {

@@ -1,6 +1,7 @@
 // --trim-cronjobs: removes a CronJob's never-started runs as new ones arrive.
 import { groupBy } from '../../core/collections.ts';
 import type { Finding } from '../../core/finding.ts';
+import { BY_CONTROLLER } from '../../core/past.ts';
 import { counted } from '../../core/prose.ts';
 import type { Settings } from '../../core/settings.ts';
 import { namespaces, nodes } from '../../evidence/index.ts';
@@ -76,7 +77,7 @@ export function startTrimming({ rules, minAgeMs }: Settings): Task {
     },
     eventFor: ({ cause }, done) => ({
       reason: 'RunsTrimmed',
-      message: `Deleted ${counted(done, 'run')} that never started. Cause: ${cause}`,
+      message: `${BY_CONTROLLER} deleted ${counted(done, 'run')} that never started. Cause: ${cause}`,
     }),
   };
 }

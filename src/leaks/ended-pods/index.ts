@@ -1,4 +1,5 @@
 import { defineAction } from '../../actions/action.ts';
+import { jobMadeAgain } from '../../actions/index.ts';
 import { JOB_DELETION_RIGHTS, OWNER_RIGHTS } from '../../core/right.ts';
 import { EXPLANATION, JOB_WATCH, POD } from '../../evidence/cluster/fields-in-use.ts';
 import { watch } from '../../evidence/cluster/shape.ts';
@@ -62,6 +63,7 @@ const deleteFinishedJob = defineAction<DeleteFinishedJobStep>({
   needsJournal: true,
   runs: 'in-bulk',
   rights: JOB_DELETION_RIGHTS,
+  reverse: jobMadeAgain,
   load: async () => (await import('./delete.action.ts')).prepareDeleteFinishedJob,
 });
 

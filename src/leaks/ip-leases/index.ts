@@ -5,7 +5,7 @@ import { kubelet, nodePods, runtime } from '../../evidence/index.ts';
 import { defineSource } from '../../evidence/source.ts';
 import { NAME } from '../advice.ts';
 import { defineLeak, defineRule, limitOn } from '../define.ts';
-import { judgeLeakedIpLeases, type ReleaseAddressStep } from './judge.ts';
+import { judgeLeakedIpLeases, type ReleaseAddressStep, type RestoreAddressStep } from './judge.ts';
 
 /** The node's network and all of its leases. As a resource, it is read before the sandboxes that own them. */
 export const ipLeases = defineSource({
@@ -36,9 +36,19 @@ export const leakedLeases = defineSource({
   load: async () => (await import('./read.ts')).readLeakedLeases,
 });
 
+const restoreAddress = defineAction<RestoreAddressStep>({
+  name: 'restore-address',
+  changes: 'node',
+  load: async () => (await import('./restore-address.action.ts')).prepareRestoreAddress,
+});
+
 const releaseAddress = defineAction<ReleaseAddressStep>({
   name: 'release-address',
   changes: 'node',
+  reverse: {
+    action: restoreAddress,
+    load: async () => (await import('./restore-address.action.ts')).planRestoreAddress,
+  },
   load: async () => (await import('./release-address.action.ts')).prepareReleaseAddress,
 });
 

@@ -1,4 +1,5 @@
 // What the sources give, and the findings that follow from it. Pure: it also judges a saved snapshot.
+import type { ReverseStep } from '../../actions/action.ts';
 import ipaddr from 'ipaddr.js';
 import type { Leak } from '../../core/finding.ts';
 import { keepOfVanished, type PodTrace } from '../../core/keep.ts';
@@ -55,6 +56,11 @@ export interface IpLeaseParts {
 
 export interface ReleaseAddressStep extends Step {
   action: 'release-address';
+}
+
+export interface RestoreAddressStep extends ReverseStep {
+  action: 'restore-address';
+  lease: { address: string; text: string };
 }
 
 /** What makes releasing an address of this network disruptive. Undefined if it is safe. */

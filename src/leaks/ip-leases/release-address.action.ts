@@ -38,11 +38,7 @@ export const prepareReleaseAddress: Prepare<ReleaseAddressStep> = async ({ ident
       // First: while the lease is there, no other pod gets the address.
       await ports.unmap();
       const write = writerOn<LeaseWriteOperations>(host.workers, { signal });
-      let result = await write('removeLease', folder, file);
-      for (let tries = 1; result === 'locked' && tries < LOCK_TRIES; tries++) {
-        await sleep(LOCK_POLL_MS, undefined, { signal });
-        result = await write('removeLease', folder, file);
-      }
+      const result = await whileLocked(() => write('removeLease', folder, file), signal);
       if (result === 'locked') return { refused: `another process holds ${folder}/lock` };
       if (result === 'changed') return { refused: 'it has changed' };
       return {
@@ -54,6 +50,16 @@ export const prepareReleaseAddress: Prepare<ReleaseAddressStep> = async ({ ident
     },
   };
 };
+
+/** Repeats a change for as long as host-local may be expected to hold its lock. */
+export async function whileLocked<Result>(change: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+  let result = await change();
+  for (let tries = 1; result === 'locked' && tries < LOCK_TRIES; tries++) {
+    await sleep(LOCK_POLL_MS, undefined, { signal });
+    result = await change();
+  }
+  return result;
+}
 
 /** Returns what removes a lost sandbox's host ports, which would otherwise lead to the next pod that gets its address. */
 async function prepareUnmapping(

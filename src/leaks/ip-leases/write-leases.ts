@@ -1,6 +1,7 @@
-// The two changes that release-address asks of the worker process.
+// The changes that release-address and its reverse ask of the worker process.
 import { spawnSync } from 'node:child_process';
-import { constants, openSync, unlinkSync } from 'node:fs';
+import { constants, openSync, unlinkSync, writeFileSync } from 'node:fs';
+import { codeOf } from '../../core/errors.ts';
 import { using } from '../../platform/linux/beneath.ts';
 import { tryLock } from '../../platform/linux/libc.ts';
 import { inNetworkOf, readLease, type LeaseFile } from './worker.ts';
@@ -8,7 +9,7 @@ import { inNetworkOf, readLease, type LeaseFile } from './worker.ts';
 const DEADLINE_MS = 20_000;
 const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
-export const leaseWriteOperations = { removeLease, runCniDel };
+export const leaseWriteOperations = { removeLease, restoreLease, runCniDel };
 
 export type LeaseWriteOperations = typeof leaseWriteOperations;
 
@@ -20,6 +21,23 @@ function removeLease(folder: string, expected: LeaseFile): 'removed' | 'changed'
     if (lease?.text !== expected.text || lease.changedAt !== expected.changedAt) return 'changed';
     unlinkSync(`${folder}/${expected.address}`);
     return 'removed';
+  });
+}
+
+/** As host-local takes an address: under its lock, and only if there is no such file. */
+function restoreLease(
+  folder: string,
+  { address, text }: Pick<LeaseFile, 'address' | 'text'>,
+): 'restored' | 'taken' | 'locked' {
+  return using(openSync(`${folder}/lock`, constants.O_RDONLY | constants.O_NOFOLLOW), (lock) => {
+    if (!tryLock(lock)) return 'locked';
+    try {
+      writeFileSync(`${folder}/${address}`, text, { flag: 'wx', mode: 0o600 });
+      return 'restored';
+    } catch (error) {
+      if (codeOf(error) === 'EEXIST') return 'taken';
+      throw error;
+    }
   });
 }
 

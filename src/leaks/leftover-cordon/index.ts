@@ -1,17 +1,8 @@
-import { defineAction } from '../../actions/action.ts';
+import { uncordon } from '../../actions/index.ts';
 import { nodes } from '../../evidence/index.ts';
 import { NAME } from '../advice.ts';
 import { defineLeak, defineRule } from '../define.ts';
-import { judgeLeftoverCordon, type UncordonStep } from './judge.ts';
-
-const uncordon = defineAction<UncordonStep>({
-  name: 'uncordon',
-  changes: 'cluster',
-  needsJournal: false,
-  runs: 'once',
-  rights: ['patch nodes'],
-  load: async () => (await import('./uncordon.action.ts')).prepareUncordon,
-});
+import { judgeLeftoverCordon } from './judge.ts';
 
 export const leftoverCordon = defineRule({
   id: 'leftover-cordon',

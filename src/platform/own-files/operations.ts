@@ -7,6 +7,7 @@ import {
   constants,
   fdatasync,
   fstat,
+  fstatSync,
   fsyncSync,
   ftruncateSync,
   lstatSync,
@@ -15,6 +16,7 @@ import {
   openSync,
   read,
   readdirSync,
+  readSync,
   unlinkSync,
   writeFile as writeTo,
 } from 'node:fs';
@@ -66,15 +68,24 @@ export const fileOperations = {
 export const journalOperations = {
   appendFileSync: (descriptor: number, text: string) => appendFileSync(descriptor, text),
   closeSync,
+  fstatSync(descriptor: number) {
+    const { mode, size, uid } = fstatSync(descriptor);
+    return { mode, size, uid };
+  },
   fsyncSync,
   ftruncateSync,
   lstatSync(path: string) {
-    const { mode, size } = lstatSync(path);
-    return { mode, size };
+    const { mode, size, uid } = lstatSync(path);
+    return { mode, size, uid };
   },
   mkdirSync: (path: string, options: { recursive: true; mode: number }) => mkdirSync(path, options),
   openSync,
   readdirSync: (path: string) => readdirSync(path),
+  /** Empty at the end. */
+  readSync(descriptor: number, most: number): Buffer {
+    const buffer = Buffer.allocUnsafe(most);
+    return buffer.subarray(0, readSync(descriptor, buffer));
+  },
   unlinkSync,
 };
 

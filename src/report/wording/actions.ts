@@ -17,6 +17,8 @@ export interface ActionRow {
   title: string;
   details: string[];
   folded?: ReportedAction[];
+  /** Unset for a count. */
+  step?: ReportedAction;
 }
 
 export function actionRows(actions: ReportedAction[]): ActionRow[] {
@@ -31,6 +33,7 @@ export function actionRow(step: ReportedAction): ActionRow {
   const remarks = [risk === 'safe' ? undefined : risk, detail].filter((remark) => remark !== undefined);
   return {
     outcome,
+    step,
     title: `${action} ${target}${remarks.length > 0 ? `  (${remarks.join('; ')})` : ''}`,
     details: [
       ...(reason === undefined ? [] : [`reason: ${reason}`]),

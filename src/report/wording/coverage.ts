@@ -6,6 +6,7 @@ import { verdictOf } from '../verdict.ts';
 import { totalRemarks } from './actions.ts';
 import type { Remark } from './findings.ts';
 import { fleetRemarks } from './fleet.ts';
+import { describeRecords, isAboutActions } from './history.ts';
 
 /** What stands at the head of a document. `lead` is what its format says of the result and the coverage. */
 export function headRemarks(report: Report, lead: Remark[]): Remark[] {
@@ -37,7 +38,9 @@ export function caveatRemarks({ notes, sources, coverage }: Report): Remark[] {
   ];
 }
 
-export function coverageRemark({ coverage, command }: Report): Remark {
+export function coverageRemark(report: Report): Remark {
+  const { coverage, command } = report;
+  if (isAboutActions(report)) return { label: 'Covered', text: describeRecords(report) };
   if (command === 'why')
     return { label: 'Covered', text: `${describeOrigin(coverage)}; no rule ran, and bilge scan runs them` };
   const text = coverage.linted ? describeLinted(coverage, coverage.linted) : describeCoverage(coverage);

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { configSchema } from '../../../src/commands/config/schema.ts';
 import { SIGNALS } from '../../../src/core/signal.ts';
+import { NOTICE_FORMATS } from '../../../src/daemon/options.ts';
 import { ACTION_NAMES } from '../../../src/engine/actions.ts';
 import { rules } from '../../../src/leaks/index.ts';
 import { checks } from '../../../src/lint/checks/index.ts';
@@ -71,6 +72,15 @@ const values = z.strictObject({
     replicas: z.int().min(0).max(100),
     reclaim: z.strictObject(reclaim('cluster')),
     trimCronJobs: flag,
+    // `helm upgrade --reuse-values` brings none from a release that had none.
+    notices: z
+      .strictObject({
+        secret: matching(`|${name}(\\.${name})*`),
+        format: z.enum(NOTICE_FORMATS),
+        clusterName: z.string(),
+      })
+      .partial()
+      .optional(),
   }),
   admission: z.strictObject({
     lintWarnings: flag,

@@ -1,5 +1,5 @@
+import type { Notice } from '../../../core/notice.ts';
 import { counted } from '../../../core/prose.ts';
-import type { Notice } from '../../write-events.ts';
 import type { Context, CronJob } from '../context.ts';
 import { annotationOf, managersOf, type Request, type Verdict } from '../review.ts';
 import { summaryOf, type Excess, type RunCounter } from './counter.ts';

@@ -1,0 +1,63 @@
+// Who is acting, and in which cluster. Neither answer is worth holding up an action for.
+import { hostname, userInfo } from 'node:os';
+import type { ClusterName } from '../../core/past.ts';
+import { withDeadline } from '../../platform/abort.ts';
+import type { KubeApi } from '../../platform/kube/api.ts';
+import type { ApiObject } from '../../platform/kube/metadata.ts';
+import { resourcePath } from '../../platform/kube/paths.ts';
+
+export interface SelfReview {
+  status?: { userInfo?: { username?: string } };
+}
+
+const DEADLINE_MS = 3000;
+
+/** The first is served from Kubernetes 1.28, and the second by 1.27. */
+export const REVIEW_APIS = ['authentication.k8s.io/v1', 'authentication.k8s.io/v1beta1'];
+
+/** Undefined where there are no credentials. */
+export function ifConnected(api: () => KubeApi): KubeApi | undefined {
+  try {
+    return api();
+  } catch {
+    return undefined;
+  }
+}
+
+/** The API server's name for the user, who under impersonation is the impersonated one. Failing that, the login. */
+export async function userOf(api: KubeApi | undefined, signal: AbortSignal): Promise<string> {
+  const name = api && (await withDeadline(DEADLINE_MS, signal, (limit) => askName(api, limit)));
+  return name ?? `${loginName()} (local account on ${hostname()})`;
+}
+
+async function askName(api: KubeApi, signal: AbortSignal): Promise<string | undefined> {
+  for (const apiVersion of REVIEW_APIS) {
+    const body = { apiVersion, kind: 'SelfSubjectReview' };
+    try {
+      const review = await api.send<SelfReview>('POST', resourcePath(apiVersion, 'selfsubjectreviews'), body, {
+        signal,
+      });
+      return review.status?.userInfo?.username;
+    } catch (error) {
+      if ((error as { status?: number }).status !== 404) break;
+    }
+  }
+  return undefined;
+}
+
+function loginName(): string {
+  try {
+    return process.env.SUDO_USER ?? userInfo().username;
+  } catch {
+    return `UID ${process.getuid?.() ?? 'unknown'}`;
+  }
+}
+
+export async function clusterOf(api: KubeApi | undefined, signal: AbortSignal): Promise<ClusterName | undefined> {
+  if (!api) return undefined;
+  const path = resourcePath('v1', 'namespaces', undefined, 'kube-system');
+  const found = await withDeadline(DEADLINE_MS, signal, (limit) =>
+    api.get<ApiObject>(path, { metadataOnly: true, signal: limit }),
+  ).catch(() => undefined);
+  return { context: api.context, server: api.server, uid: found?.metadata.uid };
+}

@@ -1,0 +1,41 @@
+// Which of a daemon's actions its report object still lists.
+import { groupBy } from '../core/collections.ts';
+import type { ReportedAction } from '../core/report.ts';
+
+export const MOST_ACTIONS = { agent: 20, controller: 200 };
+
+/** A step that is skipped again and again is listed once, so that it does not push out what was done. */
+export function recentActions(actions: ReportedAction[], most: number): ReportedAction[] {
+  const keyed = new Map<unknown, ReportedAction>();
+  for (const each of actions) {
+    const key = each.outcome === 'skipped' ? `${each.finding} ${each.reason ?? ''}` : each;
+    if (!keyed.has(key)) keyed.set(key, each);
+  }
+  const kept = [...keyed.values()];
+  while (kept.length > most) dropOne(kept, most);
+  return kept;
+}
+
+/** As many as fit, with each batch's reason given once, on the last of it. */
+export function actionsWithin(actions: ReportedAction[], mostBytes: number, most: number): ReportedAction[] {
+  const whys = new Map<string, string | undefined>();
+  const kept = actions
+    .toReversed()
+    .map((each) => {
+      const isTold = whys.get(each.finding) === each.why;
+      if (each.why !== undefined) whys.set(each.finding, each.why);
+      return isTold ? { ...each, why: undefined } : each;
+    })
+    .reverse();
+  while (Buffer.byteLength(JSON.stringify(kept)) > mostBytes) dropOne(kept, most);
+  return kept;
+}
+
+/** One large clean-up must not push out all else, so it loses its own oldest first, down to a tenth of the list. */
+function dropOne(actions: ReportedAction[], most: number): void {
+  const groups = [...groupBy(actions, ({ finding, action }) => `${finding} ${action}`).values()];
+  const [oldest] = groups
+    .reduce((largest, each) => (each.length > largest.length ? each : largest), [])
+    .slice(0, -most / 10);
+  actions.splice(oldest ? actions.indexOf(oldest) : 0, 1);
+}
