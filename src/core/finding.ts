@@ -33,6 +33,15 @@ export interface Remedy {
   lines?: string[];
 }
 
+/** Something that suffers from a leak. */
+export interface Victim {
+  subject: Subject;
+  /** How, in bilge's own words: "waiting for volume pv-1". */
+  what: string;
+  /** How many times, such as the runs that were missed. */
+  count?: number;
+}
+
 /** What a rule reports. One cause is one leak. */
 export interface Leak {
   severity: Severity;
@@ -44,10 +53,14 @@ export interface Leak {
   mounts?: string[];
   drives?: Condition[];
   suffers?: Condition[];
+  /** It says nothing new, and is dropped, when other rules' findings drive all of these. */
+  echoes?: Condition[];
   /** What is wrong and what it costs. */
   summary: string;
   cause: string;
   evidence: string[];
+  /** The worst off first. */
+  victims?: Victim[];
   held: Held;
   /** Which limit it runs into, and when: "pod slots run out in about 1h 50m". */
   outlook?: string;
@@ -115,6 +128,10 @@ export function isAtLeast(severity: Severity, floor: Severity): boolean {
 export type Condition =
   /** A pod, by UID, whose volumes cannot be released. */
   | `volumes of ${string}`
+  /** An object that does not go: "PersistentVolume pv-1". */
+  | `deletion of ${string}`
+  /** A CronJob, by UID, whose runs do not happen. */
+  | `schedule of ${string}`
   /** A node whose kubelet does not move. */
   | `kubelet on ${string}`
   /** A node that is short of something, by its name in `Held`. */

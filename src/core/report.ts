@@ -17,8 +17,13 @@ export interface ReportedRemedy {
   lines?: string[];
 }
 
-export interface ReportedFinding extends Omit<Finding, 'remedy' | 'mounts' | 'drives' | 'suffers' | 'growsBySchedule'> {
+export interface ReportedFinding extends Omit<
+  Finding,
+  'remedy' | 'mounts' | 'drives' | 'suffers' | 'echoes' | 'growsBySchedule'
+> {
   remedy: ReportedRemedy;
+  /** How many more there are than `victims` lists. */
+  moreVictims?: number;
   /** In a report object: the subject's labels, for `-l`. */
   labels?: Record<string, string>;
   /** It comes from a node's report that nothing has vouched for since this time. */

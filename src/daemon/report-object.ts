@@ -6,6 +6,7 @@ import { folded, nearnessOf } from '../evidence/accounts/blame.ts';
 import { RENEWAL_MS, type ReportObject, type ReportSummary } from '../report/objects.ts';
 import { shareOf } from '../report/wording/limits.ts';
 import { actionsWithin, MOST_ACTIONS } from './recent-actions.ts';
+import { firstVictims } from '../report/wording/victims.ts';
 
 export type ReportContent = Pick<ReportObject, 'summary' | 'staleAfterSeconds' | 'report'>;
 
@@ -105,6 +106,7 @@ function shortFinding(finding: ReportedFinding): ReportedFinding {
     summary: short(summary),
     cause: short(cause),
     evidence: evidence.slice(0, MOST_LINES).map((line) => short(line)),
+    ...firstVictims(finding, MOST_LINES),
     remedy: { ...remedy, summary: short(remedy.summary), commands: unlessLong(remedy.commands) },
     labels: unlessLong(labels),
     causes: causes?.slice(0, MOST_LINES),

@@ -118,7 +118,11 @@ function withoutEchoes(results: { rule: Rule; findings: Finding[] }[]): Finding[
       .filter(({ rule }) => yieldsTo.some(({ id }) => id === rule.id))
       .flatMap((result) => result.findings);
     const accounted = new Set(ahead.flatMap(({ mounts = [] }) => mounts));
-    return findings.filter(({ mounts = [] }) => mounts.length === 0 || mounts.some((path) => !accounted.has(path)));
+    const others = findings.some(({ echoes }) => echoes) ? results.filter((other) => other.findings !== findings) : [];
+    const driven = new Set(others.flatMap((other) => other.findings).flatMap(({ drives = [] }) => drives));
+    return findings
+      .filter(({ mounts = [] }) => mounts.length === 0 || mounts.some((path) => !accounted.has(path)))
+      .filter(({ echoes = [] }) => echoes.length === 0 || echoes.some((condition) => !driven.has(condition)));
   });
 }
 

@@ -70,6 +70,7 @@ const objects = defineSource({
   name: 'objects',
   role: 'other',
   after: [objectCounts],
+  rights: [],
   text: { undiscovered: 'word' },
   isCostly: true,
   load: async () => (await import('./objects/read.ts')).readObjects,

@@ -7,6 +7,9 @@ import type { Report, ReportedAction, ReportedFinding, ReportedRemedy } from '..
 import { shellCommand } from '../core/shell.ts';
 import type { Assessment } from '../engine/assess.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
+import { firstVictims } from './wording/victims.ts';
+
+const MOST_VICTIMS = 100;
 
 export interface ReportDetails {
   command: string;
@@ -90,6 +93,7 @@ function reportFinding(finding: Finding, flags: string[], titles: Map<string, st
     summary,
     cause,
     evidence: [...links('it follows from', finding.causedBy), ...evidence, ...links('it leads to', finding.causes)],
+    ...firstVictims(finding, MOST_VICTIMS),
     held,
     outlook,
     remedy: reportRemedy(finding, flags),

@@ -7,6 +7,7 @@ import { actionRows, describeRest, splitRows, type ActionRow } from './wording/a
 import { coverageRemark, headRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf, JSON_HAS_ALL, placeOf, type Remark } from './wording/findings.ts';
 import { describeFurther, wordLimits } from './wording/limits.ts';
+import { victimLines } from './wording/victims.ts';
 
 // A GitHub issue holds 65,536 characters.
 const MOST_FINDINGS = 25;
@@ -42,6 +43,7 @@ function findingBlocks(finding: ReportedFinding): string[] {
     inline(summary),
     remarkLine({ label: 'Cause', text: cause }),
     list(evidence.map(inline)),
+    finding.victims ? remarkLine({ label: 'Victims', text: victimLines(finding).join('; ') }) : '',
     outlook === undefined ? '' : remarkLine({ label: 'Limit', text: outlook }),
     ...fixesOf(remedy).flatMap(({ label, text = '', code, language }) => [
       label === '' ? '' : remarkLine({ label, text }),

@@ -10,6 +10,7 @@ import { verdictOf } from './verdict.ts';
 import { coverageRemark, headRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf, type Remark } from './wording/findings.ts';
 import manifest from '../../package.json' with { type: 'json' };
+import { victimLines } from './wording/victims.ts';
 
 const SCHEMA = 'https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json';
 const LEVELS: Record<Severity, string> = { critical: 'error', warning: 'warning', info: 'note' };
@@ -58,6 +59,7 @@ function result(finding: ReportedFinding, ruleIndex: number): object {
       `${describeSubject(finding)}: ${summary}`,
       `Cause: ${cause}`,
       ...evidence.map((fact) => `- ${fact}`),
+      ...victimLines(finding).map((line) => `Victims: ${line}`),
       ...(outlook === undefined ? [] : [`Limit: ${outlook}`]),
       `Fix: ${fix?.text ?? ''}`,
       ...(remedy.lines ?? []),
@@ -69,7 +71,7 @@ function result(finding: ReportedFinding, ruleIndex: number): object {
       'bilgeFinding/v1': id,
       primaryLocationLineHash: subject.file === undefined ? id : undefined,
     },
-    properties: { subject, held, remedy, staleSince: finding.staleSince },
+    properties: { subject, held, victims: finding.victims, remedy, staleSince: finding.staleSince },
   };
 }
 

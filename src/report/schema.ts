@@ -14,7 +14,7 @@ import {
   type ZodType,
 } from 'zod';
 import { ACCOUNTED, type Account, type Holding } from '../core/account.ts';
-import { RISKS, SEVERITIES, type Limit, type Subject } from '../core/finding.ts';
+import { RISKS, SEVERITIES, type Limit, type Subject, type Victim } from '../core/finding.ts';
 import { RESOURCES, type Held } from '../core/held.ts';
 import { NODE_TYPES } from '../core/node-type.ts';
 import {
@@ -68,6 +68,12 @@ const remedy = object({
   lines: texts.optional().describe('YAML to add to the spec.'),
 } satisfies Shape<ReportedRemedy>);
 
+const victim = object({
+  subject,
+  what: string(),
+  count: count.optional().describe('How many times, such as the runs that were missed.'),
+} satisfies Shape<Victim>);
+
 const finding = object({
   id: string().describe('The same leak has the same id in every run.'),
   rule: string(),
@@ -77,6 +83,8 @@ const finding = object({
   summary: string(),
   cause: string(),
   evidence: texts,
+  victims: array(victim).optional().describe('What suffers from it, where that can be known. The worst off first.'),
+  moreVictims: count.optional().describe('How many more there are than victims lists.'),
   held,
   outlook: string().optional().describe('Which limit it runs into, and when.'),
   remedy,

@@ -7,6 +7,7 @@ import { actionRows, totalRemarks, type ActionRow } from './wording/actions.ts';
 import { caveatRemarks, coverageRemark, recordingRemarks, resultRemark } from './wording/coverage.ts';
 import { describeSubject, fixesOf, JSON_HAS_ALL, placeOf, type Fix } from './wording/findings.ts';
 import { describeFurther, wordLimits } from './wording/limits.ts';
+import { victimLines } from './wording/victims.ts';
 
 type Style = keyof typeof STYLES;
 
@@ -73,6 +74,7 @@ function findingLines(finding: ReportedFinding, layout: Layout): string[] {
     ...body.hanging('', summary),
     ...body.field('Cause', cause),
     ...evidence.flatMap((fact) => body.hanging('         - ', fact, 'dim')),
+    ...victimLines(finding).flatMap((line, index) => body.field(index === 0 ? 'Victims' : '', line)),
     ...(outlook === undefined ? [] : body.field('Limit', outlook)),
     ...fixesOf(remedy).flatMap((fix) => fixLines(fix, body)),
     ...body.field('Prevent', prevention),

@@ -107,6 +107,10 @@ function describeLoop(first: Victim, others: Victim[], context: string | undefin
           `volume ${name} has ${sizeLimit === undefined ? 'no sizeLimit' : `a sizeLimit of ${formatBytes(sizeLimit)}`}`,
       ),
     ],
+    victims: victims.map(({ pod: { namespace, name, uid } }) => ({
+      subject: { kind: 'Pod', namespace, name, uid },
+      what: 'killed at every start',
+    })),
     held: {
       pods: victims.length,
       memoryBytes: measured.length > 0 ? measured.reduce((sum, bytes) => sum + bytes) : undefined,

@@ -59,6 +59,10 @@ export function judgeStalledKubelet({
           (pod) =>
             `${describeObject({ kind: 'Pod', ...pod })} was bound ${formatDuration(listedAt - pod.boundAt)} ago, and has no status from the kubelet`,
         ),
+      victims: waiting.map(({ namespace, name }) => ({
+        subject: { kind: 'Pod', namespace, name },
+        what: 'waiting to start',
+      })),
       held: { pods: pods.length },
       remedy: {
         summary: `cordon the node so that no more pods are sent there, then ${isLinux ? 'run the last two commands on it' : "read its kubelet's log"}`,

@@ -2,6 +2,7 @@ import { h, type ComponentChildren } from 'preact';
 import type { ReportedFinding } from '../../core/report.ts';
 import { plainText } from '../plain-text.ts';
 import { describeSubject, fixesOf, placeOf, type Fix } from '../wording/findings.ts';
+import { victimLines } from '../wording/victims.ts';
 import { Advice, Field, NodeName, pageOf, Section, type View } from './view.ts';
 
 const MOST_OPEN = 10;
@@ -39,6 +40,7 @@ function FindingCard(props: { finding: ReportedFinding; open: boolean; view?: Vi
       'dl',
       null,
       h(Field, { label: 'Cause' }, plainText(cause), facts.length > 0 && h('ul', { class: 'quiet' }, facts)),
+      finding.victims && h(Field, { label: 'Victims' }, plainText(victimLines(finding).join('; '))),
       outlook !== undefined && h(Field, { label: 'Limit' }, plainText(outlook)),
       fixesOf(remedy).map((fix) => h(FixField, fix)),
       h(Field, { label: 'Prevent' }, h(Advice, { text: prevention })),

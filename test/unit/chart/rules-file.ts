@@ -17,7 +17,9 @@ const HEADER = ` Written by \`npm run schemas\`, from what the rules, their sour
 export function rulesFile(): string {
   const inScope = (scope: string): Rule[] =>
     rules.filter((rule) => rule.scope === scope).sort((a, b) => (a.id < b.id ? -1 : 1));
-  const always = readRights(Object.values(shared).filter((each) => typeof each === 'object'));
+  const common = Object.values(shared).filter((each) => typeof each === 'object');
+  // The right to the API server's metrics goes with the rules that read them.
+  const always = readRights(common.filter((each) => each !== shared.objectCounts));
   const entryOf = (rule: Rule): object => ({
     reads: policyRules(readRights(sourcesOf([rule])).filter((right) => !always.includes(right))),
     actions: Object.fromEntries(
