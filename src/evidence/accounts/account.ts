@@ -67,7 +67,9 @@ export function measures({ signal, filesystem }: Reading, ledger: Totals): boole
 export function evictionLevel(ledger: Totals, parts: Partial<PressureParts>): number | undefined {
   const reading = parts.signals?.find((one) => measures(one, ledger) && one.signal !== 'allocatableMemory.available');
   const reserve = reading && evictionPoint(parts, reading);
-  return reserve === undefined ? undefined : Math.max(0, ledger.limit - reserve);
+  const room = reserve === undefined ? undefined : reserve - (ledger.beyondKubelet ?? 0);
+  // Where the kernel itself has more than the kubelet keeps free, the limit comes first.
+  return room === undefined || room < 0 ? undefined : Math.max(0, ledger.limit - room);
 }
 
 /** It is the same in every reading. */

@@ -93,6 +93,10 @@ const USES: Record<Use, { words: Phrase; bound?: Phrase }> = {
   'dead-cgroups': { words: 'pages charged to cgroups that are gone' },
   kernel: { words: ({ name }) => (name === undefined ? 'kernel memory' : `kernel memory (${name})`) },
   zombies: { words: 'zombies', bound: 'give the container an init that reaps, or set shareProcessNamespace' },
+  connections: {
+    words: ({ owner }) => (owner.kind === 'Pod' ? 'connections' : ''),
+    bound: ofProcesses,
+  },
   mounts: { words: 'mounts' },
   objects: {
     words: ({ count }) => (count === undefined ? '' : counted(count, 'object')),

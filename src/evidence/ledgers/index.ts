@@ -5,12 +5,29 @@ import type { Snapshot } from '../snapshot.ts';
 import type { Source } from '../source.ts';
 import { diskLedgers } from './disk/index.ts';
 import { databaseLedgers, summaryLedgers } from './cluster/index.ts';
+import {
+  conntrackLedgers,
+  fileLedgers,
+  inotifyLedgers,
+  memoryLedgers,
+  mountLedgers,
+  pidLedgers,
+} from './kernel/index.ts';
 import type { Ledger } from './ledger.ts';
 
 export type LedgerSource = Source<string, Ledger[]>;
 
 /** Those that are read on a node. */
-export const NODE_LEDGERS: Partial<Record<Accounted, LedgerSource>> = { disk: diskLedgers, inodes: diskLedgers };
+export const NODE_LEDGERS: Partial<Record<Accounted, LedgerSource>> = {
+  disk: diskLedgers,
+  inodes: diskLedgers,
+  memory: memoryLedgers,
+  pids: pidLedgers,
+  files: fileLedgers,
+  inotify: inotifyLedgers,
+  conntrack: conntrackLedgers,
+  mounts: mountLedgers,
+};
 
 /** Those that are read through the API. `summary` stands in for a node's, as far as its kubelet knows. */
 export const CLUSTER_LEDGERS: Record<'database' | 'summary', LedgerSource> = {

@@ -50,6 +50,8 @@ export type Use =
   | 'dead-cgroups'
   | 'kernel'
   | 'zombies'
+  /** Those that are known by an address alone, and so by no process. */
+  | 'connections'
   | 'mounts'
   | 'objects';
 
@@ -95,6 +97,8 @@ export interface Ledger {
   /** From the system's own total wherever there is one, so that what the entries miss shows. */
   used: number;
   limit: number;
+  /** Of `used`, what the kubelet's signal does not count. It evicts that much later. */
+  beyondKubelet?: number;
   /** Its device, as the kubelet's signals have it. */
   filesystem?: string;
   /** Which limit this is, or how it was counted, in bilge's own words: "the limit is fs.inotify.max_user_watches". */

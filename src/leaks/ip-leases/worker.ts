@@ -1,20 +1,15 @@
 // The readings that can block, or that enter another namespace. They run in the worker process.
-import { lstatSync, openSync, readFileSync, readlinkSync } from 'node:fs';
+import { lstatSync, readFileSync, readlinkSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { codeOf, messageOf } from '../../core/errors.ts';
-import { pathToBytes } from '../../core/path-bytes.ts';
-import { using } from '../../platform/linux/beneath.ts';
 import { listFolder, unlessMissing } from '../../platform/linux/files.ts';
-import { libcCall } from '../../platform/linux/libc.ts';
+import { addressesIn, inNetworkOf } from '../../platform/linux/networks.ts';
 import { allPids } from '../../platform/linux/processes.ts';
 import type { Lease } from './judge.ts';
 
 const LARGEST_LEASE_BYTES = 1024;
-const CLONE_NEWNET = 0x40000000;
 /** EINVAL is a zombie's network, or a mount of some other kind of namespace. */
 const GONE = new Set(['ENOENT', 'ESRCH', 'EINVAL']);
-
-const setns = libcCall('setns', 'int setns(int fd, int type)');
 
 export const leaseOperations = { findLiveAddresses, findPluginCalls, readLease, readLeases };
 
@@ -73,25 +68,4 @@ function unlessGone<Result>(read: () => Result): Result | undefined {
 
 function addressesInside(path: string): string[] {
   return inNetworkOf(path, () => addressesIn('/proc/thread-self/net'));
-}
-
-function addressesIn(net: string): string[] {
-  const v6 = unlessMissing(() => readFileSync(`${net}/if_inet6`, 'latin1')) ?? '';
-  const v4 = readFileSync(`${net}/fib_trie`, 'latin1');
-  return [
-    ...[...v4.matchAll(/-- ([\d.]+)\n(?: +\/.*\n)*? +\/32 host LOCAL/g)].map(([, address = '']) => address),
-    ...(v6.match(/^[0-9a-f]{32}/gm) ?? []).map((digits) => digits.replace(/.{4}(?!$)/g, '$&:')),
-  ];
-}
-
-/** Moves the calling thread into a network namespace for the length of a synchronous call. */
-export function inNetworkOf<Result>(path: string, call: () => Result): Result {
-  return using(openSync('/proc/thread-self/ns/net', 'r'), (home) => {
-    using(openSync(pathToBytes(path), 'r'), (namespace) => setns(namespace, CLONE_NEWNET));
-    try {
-      return call();
-    } finally {
-      setns(home, CLONE_NEWNET);
-    }
-  });
 }

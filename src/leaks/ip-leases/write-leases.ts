@@ -4,7 +4,8 @@ import { constants, openSync, unlinkSync, writeFileSync } from 'node:fs';
 import { codeOf } from '../../core/errors.ts';
 import { using } from '../../platform/linux/beneath.ts';
 import { tryLock } from '../../platform/linux/libc.ts';
-import { inNetworkOf, readLease, type LeaseFile } from './worker.ts';
+import { inNetworkOf } from '../../platform/linux/networks.ts';
+import { readLease, type LeaseFile } from './worker.ts';
 
 const DEADLINE_MS = 20_000;
 const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';

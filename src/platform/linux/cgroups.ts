@@ -1,7 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import type { Mount } from '../../core/node/mount.ts';
 import type { Signal } from '../../core/signal.ts';
 import { tolerating } from './files.ts';
+
+export const CGROUPS = '/sys/fs/cgroup';
 
 /** `pod<uid>` under the cgroupfs driver, and `kubepods-burstable-pod<u_i_d>.slice` under systemd's. */
 const POD = /^pod(.+)$|kubepods(?:-burstable|-besteffort)?-pod(.+)\.slice$/;
@@ -36,6 +38,14 @@ export function* podCgroups(folder: string, depth: number): Generator<[podUid: s
     if (podUid !== undefined && folder.includes('kubepods')) yield [podUid, path];
     else if (depth < MOST_DEPTH) yield* podCgroups(path, depth + 1);
   }
+}
+
+/** A folder has two links more than it has folders in it, which saves listing the many files of a leaf. */
+export function childCgroups(folder: string): string[] {
+  const entries = unlessRemoved(() =>
+    statSync(folder).nlink === 2 ? [] : readdirSync(folder, { withFileTypes: true }),
+  );
+  return (entries ?? []).filter((entry) => entry.isDirectory()).map(({ name }) => name);
 }
 
 /** A cgroup's usage includes the kernel's memory for it, such as dentries and pipes. The machine's leaves that out. */

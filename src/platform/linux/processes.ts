@@ -109,10 +109,12 @@ export function cgroupsOf(pid: number | 'self'): string {
 }
 
 export function describeProcess(pid: number): NodeProcess {
-  const cgroups = cgroupsOf(pid);
+  return { pid, command: pathFromBytes(procText(pid, 'comm') ?? 'ended').trimEnd(), ...homeIn(cgroupsOf(pid)) };
+}
+
+/** From the text of its `cgroup`. */
+export function homeIn(cgroups: string): Pick<NodeProcess, 'unit' | 'podUid'> {
   return {
-    pid,
-    command: pathFromBytes(procText(pid, 'comm') ?? 'ended').trimEnd(),
     unit: /\/([^/\n]+\.(?:service|scope))(?:\/|$)/m.exec(cgroups)?.[1],
     podUid: /[/-]pod([0-9a-f][0-9a-f_-]{31,35})(?:\.slice)?(?:[/:]|$)/m.exec(cgroups)?.[1]?.replaceAll('_', '-'),
   };
