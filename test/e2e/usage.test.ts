@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { MiB } from '../builders/node.ts';
 import { describeLab } from '../lab/harness.ts';
+import { diskAccountTests } from './disk-accounts.ts';
 
 const FILL = `
   fill() { dd if=/dev/zero of=$1 bs=1M count=$2 conv=fsync; }
@@ -115,4 +116,6 @@ describeLab('what holds space', {}, (lab) => {
     expect(before.amounts.inodes - after.amounts.inodes).toBe(3);
     expect(Math.round(after.amounts.diskBytes / MiB)).toBe(6);
   });
+
+  diskAccountTests(lab);
 });

@@ -19,6 +19,7 @@ type Whose = Pick<Claim, 'owner' | 'use' | 'name'>;
 
 /** The one whose folders are known to be laid out as `snapshots/NUMBER/fs`. */
 const OVERLAY = 'overlayfs';
+const KIND_LABEL = 'io.cri-containerd.kind';
 const PARALLEL_CALLS = 4;
 /** A layer's recorded size leaves out the two folders beside its files. */
 const WRAPPING = { bytes: 2 * 4096, inodes: 2 };
@@ -80,7 +81,7 @@ export function whoseIn(store: ContainerdStore, usedImages: ReadonlySet<string>,
   const containers = new Map(store.containers.map((container) => [container.id, container]));
   const used = new Set([
     ...usedImages,
-    ...store.containers.flatMap(({ image, labels }) => (labels['io.cri-containerd.kind'] === 'container' ? [] : image)),
+    ...store.containers.flatMap(({ image, labels }) => (labels[KIND_LABEL] === 'container' ? [] : image)),
     ...store.images.flatMap(({ name, labels }) => ('io.cri-containerd.pinned' in labels ? name : [])),
   ]);
   const found = new Map<StoredThing, Whose>();
@@ -91,7 +92,8 @@ export function whoseIn(store: ContainerdStore, usedImages: ReadonlySet<string>,
     const image = (inUse ?? images[0])?.name ?? container?.image;
     if (container && 'key' in thing && thing.kind !== 'committed') {
       const { [POD_UID_LABEL]: uid, 'io.kubernetes.container.name': name } = container.labels;
-      found.set(thing, { owner: uid === undefined ? UNOWNED.owner : { kind: 'Pod', uid }, use: 'layer', name });
+      const use = container.labels[KIND_LABEL] === 'sandbox' ? 'pod-files' : 'layer';
+      found.set(thing, { owner: uid === undefined ? UNOWNED.owner : { kind: 'Pod', uid }, use, name });
     } else if (image)
       found.set(thing, { owner: { kind: 'Image', image }, use: (inUse ?? container) ? 'image' : 'unused-image' });
   }

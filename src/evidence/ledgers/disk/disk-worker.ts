@@ -10,9 +10,8 @@ const LOWEST_BEST_EFFORT = (2 << 13) | 7;
 const setIoPriority = libcCall('ioprio_set', 'long syscall(long, long, long, long)');
 const walker = new Walker();
 
-process.title = 'bilge-disk';
-
 serveCalls({ walk: (order: Order): Progress => walker.walk(order) }, () => {
   setIoPriority(callNumber('ioprio_set'), IOPRIO_WHO_PROCESS, 0, LOWEST_BEST_EFFORT);
+  process.title = 'bilge-disk';
   return Promise.resolve();
 });

@@ -12,7 +12,7 @@ export interface Filesystem {
   name: string;
   /** The mounts that it is walked through, of which none shows what another does. Usually one shows all. */
   views: Bind[];
-  /** Those that its folders are named by. */
+  /** Those that its folders are named by, the views first. */
   binds: Bind[];
   bytes: number;
   availableBytes: number;
@@ -65,9 +65,11 @@ export function isInPlace(inner: Place, outer: Place): boolean {
   return inner.device === outer.device && isWithin(inner.folder, outer.folder);
 }
 
-/** The shortest of its paths, which is the one that people use. Undefined if no mount shows it. */
+/**
+ * By its view, unless a bind shows it at the end of that path, as some systems show /local/var at /var. Undefined if no
+ * mount shows it.
+ */
 export function pathOfFolder({ binds }: Pick<Filesystem, 'binds'>, folder: string): string | undefined {
-  return binds
-    .flatMap(({ root, path }) => (isWithin(folder, root) ? rebased(folder, root, path) : []))
-    .sort((a, b) => a.length - b.length)[0];
+  const paths = binds.flatMap(({ root, path }) => (isWithin(folder, root) ? rebased(folder, root, path) : []));
+  return paths.filter((path) => paths[0]?.endsWith(path)).sort((a, b) => a.length - b.length)[0];
 }

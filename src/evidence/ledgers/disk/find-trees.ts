@@ -82,9 +82,8 @@ export function findTrees({ root, podLogsDir, filesystems, runtime }: TreeQuery)
 
   const all = [
     ...hiddenTrees(mounts, filesystems, root),
-    ...placed(layers),
     ...seenThrough(containerMounts, placed(podClaims(locator, root, podLogsDir))),
-    ...placed([...ofRuntime, ...bundleClaims(mounts, containers), ...systemClaims()]).filter(
+    ...placed([...ofRuntime, ...layers, ...bundleClaims(mounts, containers), ...systemClaims()]).filter(
       (tree) => !common.has(keyOfPlace(tree)),
     ),
     ...seenThrough(containerMounts, volumeTrees(mounts, filesystems, root, containerMounts, notVolumes)),

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parseMountinfo } from '../../../../../src/core/node/mountinfo.ts';
+import { pathOfFolder } from '../../../../../src/evidence/ledgers/disk/filesystem.ts';
 import { containerMountsIn, hiddenTrees, volumeTrees } from '../../../../../src/evidence/ledgers/disk/mounted-trees.ts';
 
 const ROOT = '/var/lib/kubelet';
@@ -63,4 +64,14 @@ it('calls hidden what a mount covers, but not a folder that is bound on itself o
     { owner: { kind: 'Pod', uid: 'u' }, path: volume },
     { path: '/a/long/way/round' },
   ]);
+});
+
+it('names a folder as people know it', () => {
+  const binds = [
+    ['/', '/local'],
+    ['/var', '/var'],
+    ['/data', '/x'],
+  ].map(([root, path], id) => ({ id, root: root!, path: path! }));
+  const paths = ['/var/log', '/data/db', '/'].map((folder) => pathOfFolder({ binds }, folder));
+  expect(paths).toEqual(['/var/log', '/local/data/db', '/local']);
 });
