@@ -6,7 +6,6 @@
 # controller  the rules that the controller runs, with the further rights of their sources and actions
 
 always:
-  - { nonResourceURLs: [/metrics], verbs: [get] }
   - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [get, list, watch] }
   - { apiGroups: [''], resources: [namespaces, nodes, pods], verbs: [get, list, watch] }
 owners:
@@ -78,7 +77,18 @@ controller:
           - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get] }
           - { apiGroups: [''], resources: [replicationcontrollers], verbs: [get] }
   object-flood:
-    reads: []
+    reads:
+      - { nonResourceURLs: [/metrics], verbs: [get] }
+      - { apiGroups: [apps], resources: [deployments], verbs: [get] }
+      - { apiGroups: [apps], resources: [controllerrevisions, replicasets], verbs: [list] }
+      - { apiGroups: [''], resources: [events], verbs: [list] }
+    actions: {}
+  owner-flood:
+    reads:
+      - { nonResourceURLs: [/metrics], verbs: [get] }
+      - { apiGroups: [apps], resources: [deployments], verbs: [get] }
+      - { apiGroups: [apps], resources: [controllerrevisions, replicasets], verbs: [list] }
+      - { apiGroups: [''], resources: [events], verbs: [list] }
     actions: {}
   stalled-kubelet:
     reads: []

@@ -72,6 +72,7 @@ const objects = defineSource({
   after: [objectCounts],
   rights: [],
   text: { undiscovered: 'word' },
+  withhold: (_, dump) => dump.note('objects', 'only the kinds that are in the dump were checked'),
   isCostly: true,
   load: async () => (await import('./objects/read.ts')).readObjects,
 });

@@ -8,11 +8,13 @@ import type { Snapshot } from '../../evidence/snapshot.ts';
 import { readersOf, Unavailable, withDependencies, type Source } from '../../evidence/source.ts';
 import { wholeCensus } from '../../leaks/index.ts';
 import { Host } from '../../platform/host.ts';
-import { listBy, type KubeApi, type ListOptions } from '../../platform/kube/api.ts';
+import { listBy, type GetOptions, type KubeApi, type ListOptions } from '../../platform/kube/api.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
+import { discoveryOf, resourceOf, shelfNameOf } from './dump-kinds.ts';
 import type { Dump } from './dump.ts';
 
-const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
+const PATH =
+  /^\/apis?\/((?<=apis\/)[^/]+\/[^/]+|(?<=api\/)[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
 
 /** Runs the cluster's sources over a dump, at the time of the newest thing in it. */
 export async function snapshotOfDump(dump: Dump, wanted: Source[], namespace?: string): Promise<Snapshot> {
@@ -130,11 +132,11 @@ function note({ sources }: Snapshot, name: string, text: string, code?: SourceSt
 }
 
 /** A dump as a read-only API server, so that the live cluster's sources read it. What it lacks fails. */
-function dumpApi({ shelves }: Dump): KubeApi {
+function dumpApi({ shelves, kinds }: Dump): KubeApi {
   function* objectsAt(path: string, { fieldSelector }: ListOptions): Generator<ApiObject> {
-    const [, namespace, plural = '', name] = PATH.exec(path) ?? [];
+    const [, apiVersion = '', namespace, plural = '', name] = PATH.exec(path) ?? [];
     if (plural === '') throw new Unavailable('a dump has no figures from kubelets');
-    const shelf = shelves.get(plural);
+    const shelf = shelves.get(shelfNameOf(resourceOf(apiVersion, plural)));
     if (!shelf)
       throw new Unavailable(`the dump has no ${plural}; add the output of \`kubectl get ${plural} -A -o json\``);
     if (namespace !== undefined && !shelf.covers(namespace))
@@ -162,8 +164,9 @@ function dumpApi({ shelves }: Dump): KubeApi {
     context: undefined,
     server: 'a dump',
     namespace: 'default',
-    get: <Body>(path: string) =>
+    get: <Body>(path: string, { aggregated }: GetOptions = {}) =>
       promised(() => {
+        if (aggregated) return discoveryOf(kinds.values(), path) as Body;
         const [found] = objectsAt(path, {});
         if (!found) throw new Unavailable(`the dump does not have ${path}`);
         return found as Body;

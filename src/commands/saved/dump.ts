@@ -1,12 +1,16 @@
 import { InputError } from '../../core/errors.ts';
 import { sharedLabels } from '../../core/object.ts';
+import { LAST_APPLIED } from '../../evidence/objects/names.ts';
+import type { Kind } from '../../evidence/objects/census.ts';
 import type { ApiMetadata } from '../../platform/kube/metadata.ts';
+import { isWellKnown, kindOf, shelfNameOf } from './dump-kinds.ts';
 import { Shelf, Spool } from './shelf.ts';
 
 interface Item {
   apiVersion?: string;
   kind?: string;
   metadata?: Partial<ApiMetadata> & { managedFields?: unknown };
+  status?: { phase?: string };
   items?: unknown;
 }
 
@@ -29,21 +33,8 @@ interface Claim {
   madeAt: number;
 }
 
-/** The kinds that the cluster's sources read, and the names that the API lists them under. */
-const PLURALS = new Map([
-  ['CronJob', 'cronjobs'],
-  ['Job', 'jobs'],
-  ['Pod', 'pods'],
-  ['Node', 'nodes'],
-  ['Namespace', 'namespaces'],
-  ['ResourceQuota', 'resourcequotas'],
-  ['Event', 'events'],
-  ['PersistentVolume', 'persistentvolumes'],
-  ['VolumeAttachment', 'volumeattachments'],
-]);
-
-/** Other groups have kinds of the same names, such as Volcano's Job and Longhorn's Node. */
-const BUILT_IN = /^((batch|storage\.k8s\.io)\/)?v1(beta1)?$/;
+/** They hold what only their owners should read. */
+const WITHOUT_DATA = { data: undefined, stringData: undefined, binaryData: undefined };
 /** The items of a list such as a PodList, which in YAML says what it is only after them. */
 const UNNAMED = '';
 /** Times of what has happened. A `deletionTimestamp` is a deadline, and may lie ahead. */
@@ -55,8 +46,10 @@ const SETTLED_MS = 2 * 60_000;
 
 /** What `kubectl` printed, sorted by kind. */
 export class Dump {
-  /** By plural. A kind that is not here is unknown. */
+  /** By `shelfNameOf`. A kind that is not here is unknown. */
   readonly shelves = new Map<string, Shelf>();
+  /** By resource. */
+  readonly kinds = new Map<string, Kind>();
   readonly crossCheck = new CrossCheck();
   /** From `kubectl cluster-info dump -A`, which takes no filter. */
   hasEveryPod = false;
@@ -86,7 +79,9 @@ export class Dump {
     if (isList && Array.isArray(whole.items)) this.addItems(file, whole.items);
     else if (!isList && kind !== '') this.#add(file, whole);
 
-    const named = BUILT_IN.test(apiVersion) && isList ? PLURALS.get(kind.replace(/List$/, '')) : undefined;
+    const itemKind = isList ? kind.replace(/List$/, '') : '';
+    const isNamespaced = this.#listNamespaces.size > 0 || namespace !== undefined;
+    const named = itemKind === '' ? undefined : shelfNameOf(this.#learn(apiVersion, itemKind, isNamespaced));
     if (named !== undefined) this.#shelf(this.#list, UNNAMED);
     for (const [key, shelf] of this.#list) {
       const plural = key === UNNAMED ? named : key;
@@ -113,18 +108,33 @@ export class Dump {
     this.#hasObjects = true;
     const { namespace, uid, creationTimestamp, name = '' } = metadata;
     if (namespace !== undefined) this.#listNamespaces.add(namespace);
-    const plural = kind === undefined ? UNNAMED : PLURALS.get(kind);
-    if (plural === undefined || !BUILT_IN.test(apiVersion)) return;
+    const isRead = kind === undefined || isWellKnown(kindOf(apiVersion, kind, true).resource);
     if (kind !== undefined && (!uid || !creationTimestamp)) {
+      if (!isRead) return;
       throw new InputError(
         `${file}: ${kind} ${name} has no uid or creationTimestamp, so it is not as a cluster gave it; check manifests with bilge lint`,
       );
     }
-    this.crossCheck.add({ ...item, metadata });
-    const json = JSON.stringify({ ...item, data: undefined, metadata: { ...metadata, managedFields: undefined } });
-    for (const [, time = ''] of json.matchAll(PAST_TIME))
-      this.newestTime = Math.max(this.newestTime, Date.parse(time) || 0);
-    this.#shelf(this.#list, plural).add(json, namespace);
+    if (isRead) this.crossCheck.add({ ...item, metadata });
+    // Those of pods that simply run are most of a dump's bytes.
+    const managedFields =
+      item.status?.phase === 'Running' && !metadata.deletionTimestamp ? undefined : metadata.managedFields;
+    const annotations = metadata.annotations?.[LAST_APPLIED]
+      ? { ...metadata.annotations, [LAST_APPLIED]: '' }
+      : metadata.annotations;
+    const json = JSON.stringify({ ...item, ...WITHOUT_DATA, metadata: { ...metadata, managedFields, annotations } });
+    // In another kind, a field of such a name may hold a time to come.
+    const times = isRead ? [...json.matchAll(PAST_TIME)].map(([, time]) => time) : [creationTimestamp];
+    for (const time of times) this.newestTime = Math.max(this.newestTime, Date.parse(time ?? '') || 0);
+    const shelf = kind === undefined ? UNNAMED : shelfNameOf(this.#learn(apiVersion, kind, namespace !== undefined));
+    this.#shelf(this.#list, shelf).add(json, namespace);
+  }
+
+  /** Gives its resource. */
+  #learn(apiVersion: string, name: string, namespaced: boolean): string {
+    const kind = kindOf(apiVersion, name, namespaced);
+    if (!this.kinds.get(kind.resource)?.namespaced) this.kinds.set(kind.resource, kind);
+    return kind.resource;
   }
 
   #shelf(shelves: Map<string, Shelf>, plural: string): Shelf {

@@ -12,7 +12,7 @@ export interface SnapshotFile {
 
 const DATA_FILE = /\.(json|ya?ml)(\.gz)?$/i;
 /** What `kubectl cluster-info dump` writes in a namespace's folder, of the kinds in use. */
-const NAMESPACE_LIST = /^(pods|events)\./;
+const NAMESPACE_LIST = /^(pods|events|replicasets|deployments)\./;
 /** It dumps this namespace, which holds no workloads, only when asked for all. */
 const ONLY_WITH_ALL = 'kube-node-lease';
 

@@ -2,7 +2,7 @@
 import { groupBy } from '../../core/collections.ts';
 import { messageOf } from '../../core/errors.ts';
 import { cutFor, type Watch } from '../../evidence/cluster/shape.ts';
-import { readersOf, withDependencies, type Source } from '../../evidence/source.ts';
+import { readersOf, withDependencies, type ReadContext, type Source } from '../../evidence/source.ts';
 import { sourcesOf, type Rule } from '../../leaks/define.ts';
 import { rules } from '../../leaks/index.ts';
 import { withDeadline } from '../../platform/abort.ts';
@@ -82,12 +82,17 @@ export function watchedLists(running: readonly Rule[]): { path: string; cut: (ob
 }
 
 function reused(source: Source, ms: number): Source {
-  let last: { part: Awaited<ReturnType<Source['read']>>; at: number } | undefined;
+  let last: { part: unknown; notes: Parameters<ReadContext['note']>[]; at: number } | undefined;
   return {
     ...source,
     async read(context, earlier) {
-      if (!last || performance.now() - last.at >= ms)
-        last = { part: await source.read(context, earlier), at: performance.now() };
+      if (!last || performance.now() - last.at >= ms) {
+        const notes: Parameters<ReadContext['note']>[] = [];
+        const part = await source.read({ ...context, note: (...note) => void notes.push(note) }, earlier);
+        last = { part, notes, at: performance.now() };
+      }
+      // What the part lacks, it lacks for as long as it is used.
+      for (const note of last.notes) context.note(...note);
       return last.part;
     },
   };

@@ -42,6 +42,8 @@ export interface ObjectTally<Found = object> {
 }
 
 export type ObjectCollector<Found = object> = Omit<Collector, 'load'> & {
+  /** It has no use for a kind of which the API server counts fewer. A kind that no collector wants is not listed. */
+  fewest?: number;
   load: () => Promise<(listedAt: number) => ObjectTally<Found>>;
 };
 

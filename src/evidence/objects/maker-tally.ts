@@ -5,7 +5,7 @@ import { sharedLabels } from '../../core/object.ts';
 import type { ApiMetadata } from '../../platform/kube/metadata.ts';
 import { deployerOf } from '../jobs/cronjobs.ts';
 import type { Maker, Naming } from './maker.ts';
-import { commonPattern, creatorOf, patternOf, type ManagedFields } from './names.ts';
+import { commonPattern, creatorOf, LAST_APPLIED, ownerOf, patternOf, type ManagedFields } from './names.ts';
 
 export type MakerMetadata = ApiMetadata & { generateName?: string; managedFields?: ManagedFields[] };
 
@@ -14,7 +14,6 @@ type Group = Omit<Maker, 'naming'> & { namings: Partial<Record<Naming, number>> 
 /** Whatever owns one of these keeps it as a revision of its template. */
 const REVISION_KINDS = ['ReplicaSet', 'ControllerRevision', 'ReplicationController'];
 const REVISION_LABEL = /(revision|version|generation)$/i;
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** A maker with fewer objects is small. */
 const FEW_OBJECTS = 10;
@@ -31,14 +30,8 @@ export class MakerTally {
 
   add(metadata: MakerMetadata): void {
     this.count++;
-    const { namespace, labels = {}, ownerReferences = [] } = metadata;
-    const reference = ownerReferences.find(({ controller }) => controller) ?? ownerReferences[0];
-    const owner = reference && {
-      apiVersion: reference.apiVersion,
-      kind: reference.kind,
-      name: reference.name,
-      uid: reference.uid,
-    };
+    const { namespace, labels = {} } = metadata;
+    const owner = ownerOf(metadata);
     const stem = revisionStemOf(metadata);
     const { pattern, naming } =
       stem === undefined ? namingOf(metadata) : { pattern: `${stem}*`, naming: 'revision' as const };

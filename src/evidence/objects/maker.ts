@@ -1,4 +1,5 @@
 import type { Owner } from '../../core/object.ts';
+import { listed } from '../../core/prose.ts';
 
 /**
  * `revision`: each supersedes the last. `generated`: a program chose a name that no one will ask for again. `numbered`:
@@ -25,6 +26,17 @@ export interface Maker {
   merged?: number;
 }
 
+const MOST_LABELS = 5;
+
 export function countOf(makers: readonly Pick<Maker, 'count'>[]): number {
   return makers.reduce((sum, { count }) => sum + count, 0);
+}
+
+/** Lines of evidence that lead to whoever makes some objects. */
+export function describeMarks({ manager, labels }: Pick<Maker, 'manager' | 'labels'>): string[] {
+  const pairs = Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+  return [
+    ...(manager === undefined ? [] : [`written by the field manager ${manager}`]),
+    ...(pairs.length > 0 ? [`labelled ${listed(pairs, MOST_LABELS)}`] : []),
+  ];
 }

@@ -1,10 +1,15 @@
-// What an object's name and field managers tell of whoever made it.
+// What an object's name, owners and field managers tell of whoever made it.
+import type { Owner } from '../../core/object.ts';
+import type { ApiMetadata } from '../../platform/kube/metadata.ts';
 
 export interface ManagedFields {
   manager?: string;
   subresource?: string;
   time?: string;
 }
+
+/** On a Secret it holds the data. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
 /** Kubernetes' own alphabet for suffixes, a hash in hex, a time, or letters and digits at random. */
@@ -29,6 +34,12 @@ export function commonPattern(a: string, b: string): string {
   let length = 0;
   while (length < a.length && a[length] === b[length]) length++;
   return `${a.slice(0, length).replace(/[a-z\d]*\*?$/i, '')}*`;
+}
+
+/** Its controller, or else its first owner. */
+export function ownerOf({ ownerReferences = [] }: ApiMetadata): Owner | undefined {
+  const found = ownerReferences.find(({ controller }) => controller) ?? ownerReferences[0];
+  return found && { apiVersion: found.apiVersion, kind: found.kind, name: found.name, uid: found.uid };
 }
 
 /** The field manager that wrote first, other than to a subresource such as the status. */

@@ -32,6 +32,7 @@ export async function readObjects(
     ({ resource, namespaced }) =>
       !LEFT_OUT.has(resource) &&
       (namespaced || namespace === undefined) &&
+      collectors.some(({ fewest = 0 }) => (counts[resource] ?? fewest) >= fewest) &&
       (kinds.length <= MOST_KINDS_UNCOUNTED || counts[resource] !== 0),
   );
 

@@ -1,6 +1,8 @@
 // The census's tally of pods that have ended, and of what Jobs leave behind.
 import { sharedLabels, type Meta } from '../../core/object.ts';
 import { hazardOfDeleting, podBlocker, whatStarted } from '../../evidence/jobs/job-run.ts';
+import type { MakerMetadata } from '../../evidence/objects/maker-tally.ts';
+import { creatorOf, ownerOf } from '../../evidence/objects/names.ts';
 import { byName, type Listing, type Tally } from '../../evidence/pods/census.ts';
 import { isUnfinished, shortMessage } from '../../evidence/pods/pod.ts';
 import { statusesOf, trimPod, type ApiPod } from '../../evidence/pods/trim-pod.ts';
@@ -14,6 +16,7 @@ import {
   type FloodParts,
   type JobPods,
   type PodGroup,
+  type Runs,
   type Strays,
 } from './parts.ts';
 
@@ -22,6 +25,7 @@ export function tallyEndedPods({ jobs }: Listing): Tally<FloodParts['pods']> {
   const casualties = new Map<string, Casualties>();
   const strays = new Map<string, Strays>();
   const byJob = new Map<string, JobPods>();
+  const runs = new Map<string, Runs>();
   let count = 0;
   return {
     add(pod) {
@@ -35,10 +39,18 @@ export function tallyEndedPods({ jobs }: Listing): Tally<FloodParts['pods']> {
       const job = formerJobOf(pod);
       if (job)
         groupIn(strays, `${namespace}/${job.uid}`, { namespace, labels, job, pods: [] }).pods.push(briefStray(pod));
-      else if (hasEnded) addCasualty(casualties, pod, meta);
+      else if (hasEnded && !addCasualty(casualties, pod, meta)) addRun(runs, pod, meta);
     },
     result: () => ({
-      ended: { count, casualties: [...casualties.values()], strays: [...strays.values()], byJob: [...byJob.values()] },
+      ended: {
+        count,
+        casualties: [...casualties.values()],
+        strays: [...strays.values()],
+        byJob: [...byJob.values()],
+        runs: [...runs]
+          .sort(([a], [b]) => (a < b ? -1 : 1))
+          .map(([, group]) => ({ ...group, endedAt: group.endedAt.sort((a, b) => a - b) })),
+      },
     }),
     sort({ ended }) {
       for (const { notable } of ended?.byJob ?? []) notable?.sort(byName);
@@ -102,17 +114,34 @@ function addToJob(byJob: Map<string, JobPods>, jobUid: string, pod: ApiPod): voi
   if (brief.keep !== undefined || brief.obstacle !== undefined) (pods.notable ??= []).push(brief);
 }
 
+function addRun(
+  runs: Map<string, Runs>,
+  pod: ApiPod,
+  { namespace = '', name, labels = {}, createdAt, keep }: Meta,
+): void {
+  const owner = ownerOf(pod.metadata);
+  if (isJob(owner) || (keep !== undefined && keep !== 'false')) return;
+  const sample = { example: name, owner, manager: creatorOf((pod.metadata as MakerMetadata).managedFields) };
+  const key = `${namespace}/${owner?.kind ?? ''}`;
+  const group = runs.get(key) ?? { namespace, labels, ...sample, endedAt: [] };
+  runs.set(key, group);
+  if (name < group.example) Object.assign(group, sample);
+  group.labels = sharedLabels([group, { labels }]);
+  group.endedAt.push(endOf(pod, createdAt));
+}
+
+/** False for a pod that is none. */
 function addCasualty(
   casualties: Map<string, Casualties>,
   pod: ApiPod,
   { controller: owner, namespace = '', labels = {} }: Meta,
-): void {
+): boolean {
   const { reason: given, message, phase, conditions } = pod.status ?? {};
   const disruption = conditions?.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
   // A pod that ran past its own deadline ended as its spec asked. A replica is never meant to end at all.
   const imposed = given === 'DeadlineExceeded' ? undefined : (given ?? disruption?.reason);
   const reason = imposed ?? (forgetsEndedPods(owner) ? (given ?? phase) : undefined);
-  if (!reason) return;
+  if (!reason) return false;
 
   const empty = { namespace, labels, owner, pods: [], explanations: [] };
   const { pods, explanations } = groupIn(casualties, `${namespace}/${owner?.uid ?? ''}`, empty);
@@ -121,10 +150,11 @@ function addCasualty(
   pods.push({ ...brief, endedAt: at, reason, node: pod.spec.nodeName });
 
   const words = message ?? disruption?.message;
-  if (!words) return;
+  if (!words) return true;
   const known = explanations.find((each) => each.reason === reason);
   if (!known) explanations.push({ reason, message: shortMessage(words), at });
   else if (at > known.at) Object.assign(known, { message: shortMessage(words), at });
+  return true;
 }
 
 function groupIn<Group extends PodGroup>(groups: Map<string, Group>, key: string, empty: NoInfer<Group>): Group {

@@ -2,7 +2,7 @@ import { defineAction } from '../../actions/action.ts';
 import { jobMadeAgain } from '../../actions/index.ts';
 import { JOB_DELETION_RIGHTS, OWNER_RIGHTS } from '../../core/right.ts';
 import { EXPLANATION, JOB_WATCH, POD } from '../../evidence/cluster/fields-in-use.ts';
-import { watch } from '../../evidence/cluster/shape.ts';
+import { all, watch } from '../../evidence/cluster/shape.ts';
 import { jobs, namespaces, podsWith } from '../../evidence/index.ts';
 import { defineSource } from '../../evidence/source.ts';
 import { LOOK_AT_OBJECTS } from '../advice.ts';
@@ -11,6 +11,7 @@ import { judgeFinishedJobs } from './judge-jobs.ts';
 import { judgeTerminatedPodFlood } from './judge-pods.ts';
 import {
   hasEndedOrIsOfJob,
+  hasEndedOutsideJob,
   withholdDeletedJobs,
   type DeleteFinishedJobStep,
   type DeletePodStep,
@@ -20,7 +21,9 @@ import {
 const endedPods = podsWith({
   watches: [
     watch('v1', 'pods', { ...POD, status: { ...POD.status, ...EXPLANATION, startTime: true } }, hasEndedOrIsOfJob),
+    watch('v1', 'pods', { metadata: { managedFields: all('manager subresource time') } }, hasEndedOutsideJob),
   ],
+  text: { example: 'word', manager: 'path' },
   load: async () => (await import('./collect.ts')).tallyEndedPods,
 });
 
@@ -91,12 +94,14 @@ export const terminatedPodFlood = defineRule({
 
 export const finishedJobs = defineRule({
   id: 'finished-jobs',
-  title: 'Old finished Jobs that nothing will collect, and pods whose Job was deleted without them',
+  title: 'Old finished Jobs and pipeline pods that nothing collects, and pods whose Job was deleted without them',
   scope: 'cluster',
   needs: [endedPods, oldJobs],
   wants: [namespaces],
   thresholds: {
     age: { default: 7 * 86_400_000, unit: 'duration', description: 'How long ago a Job or its pod must have ended' },
+    pods: { default: 100, unit: 'count', description: "How many old pods of a namespace's pipelines are a finding" },
+    podsOfAnyAge: { default: 5000, unit: 'count', description: 'How many are one however lately they ended' },
   },
   actions: [deleteFinishedJob, deletePod],
   holdsEndedPods: true,

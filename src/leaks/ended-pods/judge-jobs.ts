@@ -8,6 +8,7 @@ import { kubectlCommand, operand } from '../../core/shell.ts';
 import type { OldJob } from '../../evidence/jobs/batch.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
+import { judgeRuns } from './judge-runs.ts';
 import {
   deletePodStep,
   whyPodsHoldJob,
@@ -34,7 +35,10 @@ interface Family<Member> {
   members: Member[];
 }
 
-type Input = RuleInput<Given<never, 'namespaces'> & Pick<FloodParts, 'pods' | 'old-jobs'>, 'age'>;
+type Input = RuleInput<
+  Given<never, 'namespaces'> & Pick<FloodParts, 'pods' | 'old-jobs'>,
+  'age' | 'pods' | 'podsOfAnyAge'
+>;
 
 const WARNING_OBJECTS = 100;
 const MOST_EXAMPLES = 5;
@@ -75,6 +79,7 @@ export function judgeFinishedJobs(input: Input): RuleResult {
     leaks: [
       ...families(jobs, ({ name }) => name).map((family) => describeJobs(family, input)),
       ...families(strays, ({ job }) => `${job}-*`).map((family) => describeStrays(family, input)),
+      ...judgeRuns(input),
     ],
     spared: [...jobs, ...strays].flatMap(({ uid, stays }) => (stays ? { identity: uid, reason: stays } : [])),
   };

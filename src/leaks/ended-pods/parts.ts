@@ -4,6 +4,7 @@ import { listed } from '../../core/prose.ts';
 import type { Step } from '../../core/step.ts';
 import type { PartialDump } from '../../evidence/cluster/partial-dump.ts';
 import type { OldJob } from '../../evidence/jobs/batch.ts';
+import { ownerOf } from '../../evidence/objects/names.ts';
 import { isUnfinished } from '../../evidence/pods/pod.ts';
 import type { ApiPod } from '../../evidence/pods/trim-pod.ts';
 
@@ -50,12 +51,27 @@ export interface JobPods {
   notable?: BriefPod[];
 }
 
+/** A namespace's pods that ended by themselves, and whose owners are of one kind other than Job, or that have none. */
+export interface Runs {
+  namespace: string;
+  /** Those that all of them share. */
+  labels: Record<string, string>;
+  /** The name of one, with its owner and its field manager. */
+  example: string;
+  owner?: Owner;
+  manager?: string;
+  /** The earliest first. */
+  endedAt: number[];
+}
+
 interface EndedPods {
   /** Every pod that has succeeded or failed. */
   count: number;
   casualties: Casualties[];
   strays: Strays[];
   byJob: JobPods[];
+  /** Unset in an older snapshot. */
+  runs?: Runs[];
 }
 
 export interface FloodParts {
@@ -134,6 +150,10 @@ export function formerJobOf({ metadata: { ownerReferences = [], labels = {} } }:
 export function hasEndedOrIsOfJob(pod: ApiPod): boolean {
   const isOfJob = pod.metadata.ownerReferences?.some(isJob) === true || formerJobOf(pod) !== undefined;
   return isOfJob || !isUnfinished(pod.status ?? {});
+}
+
+export function hasEndedOutsideJob({ metadata, status = {} }: ApiPod): boolean {
+  return !isUnfinished(status) && !isJob(ownerOf(metadata));
 }
 
 /** A Job that is not in a dump is not known to be gone. */

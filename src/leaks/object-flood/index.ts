@@ -1,8 +1,33 @@
-import { objectCounts } from '../../evidence/index.ts';
-import type { PartsOf } from '../../evidence/source.ts';
-import { NAME } from '../advice.ts';
+import { objectCounts, objectsWith } from '../../evidence/index.ts';
+import { defineSource, type PartsOf } from '../../evidence/source.ts';
+import { LOOK_AT_OBJECTS, NAME } from '../advice.ts';
 import { defineLeak, defineRule, shareOf } from '../define.ts';
+import { judgeOwnerFlood } from './judge-owners.ts';
 import { judgeObjectFlood } from './judge.ts';
+import { FEWEST_OBJECTS, type OwnerParts } from './stock.ts';
+
+const MAKER_TEXT = { release: 'word', manager: 'path', pattern: 'path', naming: 'word' } as const;
+
+const makers = objectsWith({
+  fewest: FEWEST_OBJECTS,
+  text: MAKER_TEXT,
+  load: async () => (await import('./collect.ts')).tallyMakers,
+});
+
+const makerDetails = defineSource({
+  name: 'maker-details',
+  role: 'other',
+  needs: [makers],
+  after: [objectCounts],
+  text: MAKER_TEXT,
+  // With the kinds that the controller should see in the census. To list Secrets or ConfigMaps is to read them.
+  rights: ['get deployments.apps', 'list replicasets.apps', 'list controllerrevisions.apps', 'list events'],
+  isCostly: true,
+  withhold({ 'maker-details': details }: Partial<OwnerParts>, dump) {
+    if (details && !dump.isWhole('pods')) delete details.counts.pods;
+  },
+  load: async () => (await import('./read.ts')).readMakerDetails,
+});
 
 export const objectFlood = defineRule({
   id: 'object-flood',
@@ -10,6 +35,7 @@ export const objectFlood = defineRule({
   scope: 'cluster',
   needs: [objectCounts],
   mayBeDenied: [objectCounts],
+  wants: [makers, makerDetails],
   thresholds: {
     objects: { default: 10_000, unit: 'count', description: 'The fewest objects of one kind that can be a flood' },
     perPod: {
@@ -26,8 +52,29 @@ export const objectFlood = defineRule({
   judge: judgeObjectFlood,
 });
 
+export const ownerFlood = defineRule({
+  id: 'owner-flood',
+  title: 'Revisions and other objects that one owner or tool makes, and never prunes',
+  scope: 'cluster',
+  needs: [makers, makerDetails],
+  mayBeDenied: [makers, makerDetails],
+  thresholds: {
+    revisions: {
+      default: 100,
+      unit: 'count',
+      description: 'How many revisions of one workload or release are too many',
+    },
+    objects: {
+      default: 1000,
+      unit: 'count',
+      description: "The fewest of one maker's other objects that can be a flood",
+    },
+  },
+  judge: judgeOwnerFlood,
+});
+
 export default defineLeak({
-  rules: [objectFlood],
+  rules: [objectFlood, ownerFlood],
   limits: {
     'database-bytes': {
       heldBy({ held }, limit, parts: Partial<PartsOf<typeof objectCounts>>) {
@@ -38,6 +85,8 @@ export default defineLeak({
   },
   advises: [
     `kubectl get --all-namespaces --chunk-size 20 -- ${NAME} \\| head -n 20`,
+    `kubectl(?: -n ${NAME})? get --chunk-size 20 -- ${NAME} \\| head -n 20`,
+    LOOK_AT_OBJECTS,
     'etcdctl endpoint status --cluster --write-out json',
   ],
 });

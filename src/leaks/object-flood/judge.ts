@@ -2,12 +2,13 @@ import type { Leak, Limit } from '../../core/finding.ts';
 import { counted, formatCount, listed } from '../../core/prose.ts';
 import { formatBytes } from '../../core/quantity.ts';
 import { kubectlCommand } from '../../core/shell.ts';
-import type { RuleInput, RuleResult } from '../define.ts';
 import type { ObjectCounts } from '../../evidence/objects/counts.ts';
+import { assumedQuota, isEvents } from '../../evidence/objects/database.ts';
+import type { RuleInput, RuleResult } from '../define.ts';
+import { nameMaker } from './judge-owners.ts';
+import { stocksIn } from './piles.ts';
+import { LARGEST_NAMED, type OwnerParts } from './stock.ts';
 
-const GiB = 2 ** 30;
-/** etcd's default quota, and the most that it recommends. */
-const USUAL_QUOTAS = [2 * GiB, 8 * GiB];
 const NEARLY_FULL = 0.8;
 /** The most pods that a node is commonly set to run. */
 const PODS_A_NODE = 250;
@@ -18,15 +19,16 @@ export function judgeObjectFlood({
   parts,
   origin,
   thresholds,
-}: RuleInput<{ 'object-counts': ObjectCounts }, 'objects' | 'perPod' | 'databaseQuota'>): RuleResult {
+}: RuleInput<
+  { 'object-counts': ObjectCounts } & Partial<OwnerParts>,
+  'objects' | 'perPod' | 'databaseQuota'
+>): RuleResult {
   const { counts, databaseBytes } = parts['object-counts'];
   const nodes = Math.max(1, counts.nodes ?? 0);
   // A flood of pods must not make every other count look in proportion.
   const pods = Math.max(1, Math.min(counts.pods ?? 0, nodes * PODS_A_NODE));
   const usualFor = (resource: string): number =>
-    resource === 'pods'
-      ? nodes * PODS_A_NODE
-      : pods * thresholds.perPod * (/^events(\.events\.k8s\.io)?$/.test(resource) ? EVENT_ALLOWANCE : 1);
+    resource === 'pods' ? nodes * PODS_A_NODE : pods * thresholds.perPod * (isEvents(resource) ? EVENT_ALLOWANCE : 1);
   const largest = Object.entries(counts).sort(([, a], [, b]) => b - a);
   const total = largest.reduce((sum, [, count]) => sum + count, 0);
   const limit = databaseLimit(databaseBytes, thresholds.databaseQuota);
@@ -44,7 +46,7 @@ export function judgeObjectFlood({
       suffers: [`count of ${resource}`],
       summary: `There are ${formatCount(count)} ${resource}, which is ${Math.round((count / total) * 100)}% of all objects.`,
       cause: `that is out of proportion to ${resource === 'pods' ? counted(nodes, 'node') : counted(pods, 'pod')}; something makes them, and nothing deletes them`,
-      evidence: ['counted by the API server within the last minute or so; none was listed'],
+      evidence: ['counted by the API server within the last minute or so', ...largestMakers(resource, parts)],
       held: { objects: count },
       outlook,
       remedy: {
@@ -78,9 +80,18 @@ export function judgeObjectFlood({
   return { leaks: [database], limits: [limit] };
 }
 
+function largestMakers(resource: string, parts: Partial<OwnerParts>): string[] {
+  const { makers = [], isSample = false } = stocksIn(parts).find((stock) => stock.resource === resource) ?? {};
+  return makers
+    .slice(0, LARGEST_NAMED)
+    .map(
+      (maker) => `${formatCount(maker.count)}${isSample ? ' of the first ones' : ''} were made by ${nameMaker(maker)}`,
+    );
+}
+
 function databaseLimit(used: number | undefined, quota: number): Limit | undefined {
   if (used === undefined) return undefined;
   if (quota > 0) return { name: 'database-bytes', used, limit: quota };
-  const limit = USUAL_QUOTAS.find((each) => used <= each);
+  const limit = assumedQuota(used);
   return limit === undefined ? undefined : { name: 'database-bytes', used, limit, detail: 'the quota is assumed' };
 }

@@ -122,7 +122,7 @@ describe('a filtered dump', () => {
     const assessment = await scan(json(list([a.cronJob, finished, running('a', 'node-1'), proxy, node])));
     expect(verdict(assessment)).toMatchObject({
       status: 'clean',
-      summary: expect.stringContaining('pods read in part'),
+      summary: expect.stringContaining('pods and objects read in part'),
     });
   });
 

@@ -140,7 +140,9 @@ test('the sources make the same of cut-down objects as of whole ones', async () 
   );
   const property = fc.asyncProperty(fc.tuple(...varied), async (bodies) => {
     const whole = await read(bodies);
-    expect(whole.sources.filter(({ name, status }) => status !== 'ok' && name !== 'volume-usage')).toEqual([]);
+    expect(
+      whole.sources.filter(({ name, status }) => status !== 'ok' && !['volume-usage', 'object-counts'].includes(name)),
+    ).toEqual([]);
     expect(await read(bodies.map(cutDown))).toEqual(whole);
   });
   await fc.assert(property, { seed: 76570, numRuns: 200, endOnFailure: true });
