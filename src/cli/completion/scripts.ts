@@ -45,11 +45,12 @@ function __bilge_complete
     set -e words[1]
     set -l answers ($program __complete $words "$typed" 2>/dev/null </dev/null)
     if test "$answers[-1]" = :0
-        __fish_complete_path "$typed"
+        set answers (__fish_complete_path (string replace -r -- '^--[^=]+=' '' "$typed"))
     else
-        for answer in (string match -v -- ':*' $answers)
-            printf '%s%s\n' "$flag" $answer
-        end
+        set answers (string match -v -- ':*' $answers)
+    end
+    for answer in $answers
+        printf '%s%s\n' "$flag" $answer
     end
 end
 complete -c bilge -e
