@@ -1,4 +1,5 @@
 import { InputError } from '../core/errors.ts';
+import { withScheduledDrivers } from '../engine/forecast/forecast.ts';
 import { choose } from './choices.ts';
 import type { ScanFlags } from './options.ts';
 import { print, publish } from './publish.ts';
@@ -15,7 +16,7 @@ export async function scan(flags: ScanFlags): Promise<number> {
 async function scanSaved(paths: string[], given: ScanFlags): Promise<number> {
   const { assessSaved } = await import('./saved/assess.ts');
   const { assessment, recording, notes, flags, settings } = await assessSaved(paths, given);
-  return publish(assessment, { command: 'scan', recording, notes }, flags, settings);
+  return publish(withScheduledDrivers(assessment), { command: 'scan', recording, notes }, flags, settings);
 }
 
 async function scanDemo(given: ScanFlags): Promise<number> {
@@ -27,5 +28,5 @@ async function scanDemo(given: ScanFlags): Promise<number> {
     ...given,
   });
   const recording = 'a one-node test cluster with real leaks planted in it';
-  return publish(assessment, { command: 'scan', recording }, flags, settings);
+  return publish(withScheduledDrivers(assessment), { command: 'scan', recording }, flags, settings);
 }

@@ -2,6 +2,7 @@
 import { InputError, messageOf } from '../core/errors.ts';
 import type { Report, SourceStatus } from '../core/report.ts';
 import { assess } from '../engine/assess.ts';
+import { withScheduledDrivers } from '../engine/forecast/forecast.ts';
 import { trimNode, type ApiNode } from '../evidence/cluster/read.ts';
 import { nodes } from '../evidence/index.ts';
 import { failureCodeOf, readSnapshot } from '../evidence/read.ts';
@@ -124,7 +125,7 @@ async function readLive({ flags, choices, inspection, origin }: Look): Promise<R
     origin,
     [withHeartbeats],
   );
-  const assessment = assess(snapshot, rules, choices.settings, choices.isSelected);
+  const assessment = withScheduledDrivers(assess(snapshot, rules, choices.settings, choices.isSelected));
   return { report: reportOf(assessment, { command: 'scan', notes: inspection.notes() }, flags), nodes: watched };
 }
 

@@ -27,6 +27,8 @@ export interface Stamp extends Actor {
   id: string;
   /** In RFC 3339. */
   at: string;
+  /** The finding's subject, in words. */
+  about?: string;
   why?: string;
   /** The namespace of what it concerns, which for a node's action is a pod's. */
   namespace?: string;

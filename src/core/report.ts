@@ -43,6 +43,8 @@ export interface ReportedAction extends Omit<Outcome, 'rule' | 'identity' | 'lef
   node?: string;
   /** In `history`, for one that was taken in another cluster: the context that led there. */
   context?: string;
+  /** Whose leak it was, in words: "CronJob billing/invoice". */
+  about?: string;
   /** What was wrong, in the finding's words. */
   why?: string;
   /** In `history`: the command that plans its reverse. Never taken from a report object. */

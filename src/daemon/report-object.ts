@@ -51,6 +51,7 @@ export function contentOf(
       whole.actions.map((action) => ({
         ...action,
         target: short(action.target),
+        about: short(action.about),
         detail: short(action.detail),
         reason: short(action.reason),
         remains: short(action.remains),

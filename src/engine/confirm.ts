@@ -1,4 +1,5 @@
 import type { Refusal } from '../actions/action.ts';
+import { describeObject } from '../core/object.ts';
 import type { Intent } from '../core/outcome.ts';
 import type { Assessment } from './assess.ts';
 import type { Confirmed } from './stamp.ts';
@@ -11,7 +12,12 @@ export function confirmerOf({ findings, excluded, spared, rules, snapshot }: Ass
     findings.flatMap(({ id, remedy }) => remedy.steps.map((step) => [`${id} ${step.action} ${step.identity}`, step])),
   );
   const named = new Map(findings.flatMap(({ remedy }) => remedy.steps.map((step) => [step.identity, step])));
-  const whys = new Map(findings.map(({ id, summary, cause }) => [id, `${summary} Cause: ${cause}`]));
+  const whys = new Map(
+    findings.map(({ id, subject, summary, cause }) => [
+      id,
+      { about: describeObject(subject), why: `${summary} Cause: ${cause}` },
+    ]),
+  );
   const reasons = new Map(spared.map(({ identity, reason }) => [identity, reason]));
 
   return ({ finding, rule, action, identity, risk }) => {
@@ -19,7 +25,7 @@ export function confirmerOf({ findings, excluded, spared, rules, snapshot }: Ass
     if (step)
       return step.risk === 'disruptive' && risk === 'safe'
         ? { refused: 'it was safe when planned, and is disruptive now' }
-        : { step, snapshot, why: whys.get(finding) };
+        : { step, snapshot, ...whys.get(finding) };
 
     const coverage = rules.find(({ id }) => id === rule);
     if (coverage?.status !== 'ran') {

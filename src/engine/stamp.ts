@@ -9,7 +9,7 @@ import { trimMetadata, type ApiObject } from '../platform/kube/metadata.ts';
 import { actionOf } from './actions.ts';
 
 /** A step, the reading that it rests on, and what it is for. */
-export interface Confirmed extends Pick<Stamp, 'why' | 'undoes'> {
+export interface Confirmed extends Pick<Stamp, 'about' | 'why' | 'undoes'> {
   step: Step;
   snapshot: Snapshot;
 }
@@ -20,7 +20,8 @@ export function newActionId(): string {
   return randomBytes(6).toString('hex');
 }
 
-export function stampOf(intent: Intent, { step, snapshot, why, undoes }: Confirmed, actor: Actor, now: number): Stamp {
+export function stampOf(intent: Intent, confirmed: Confirmed, actor: Actor, now: number): Stamp {
+  const { step, snapshot, about, why, undoes } = confirmed;
   const isForNode = actionOf(step).changes === 'node' || !snapshot.origin.scopes.includes('cluster');
   return {
     ...actor,
@@ -28,6 +29,7 @@ export function stampOf(intent: Intent, { step, snapshot, why, undoes }: Confirm
     at: new Date(now).toISOString(),
     node: isForNode ? actor.node : undefined,
     namespace: intent.namespace ?? step.keep.namespace ?? step.keep.object?.namespace,
+    about,
     why: why !== undefined && why.length > LONGEST_WHY ? `${why.slice(0, LONGEST_WHY - 1)}…` : why,
     undoes,
   };

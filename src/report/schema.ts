@@ -172,6 +172,7 @@ export const actionSchema = object({
   namespace: string().optional(),
   node: string().optional().describe('For an action on a node: which.'),
   context: string().optional().describe('For one that was taken in another cluster: the context that led there.'),
+  about: string().optional().describe("The finding's subject, in words."),
   why: string().optional().describe("What was wrong, in the finding's words."),
   undo: string().optional().describe('The command that plans its reverse.'),
   whyNoUndo: string().optional().describe('Why there is no such command.'),

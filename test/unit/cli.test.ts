@@ -130,6 +130,8 @@ it('runs the real rules over the recording, and labels it', async () => {
   expect(report.findings.map(({ rule }) => rule)).toEqual(
     expect.arrayContaining(['cronjob-pileup', 'memory-volume-oom-loop', 'terminated-pod-volume']),
   );
+  const slots = report.limits.find(({ name }) => name === 'pod-slots');
+  expect(report.findings.find(({ id }) => id === slots.drivenBy).rule).toBe('cronjob-pileup');
   expect(report.coverage.rules.filter((rule) => rule.status === 'blind')).toEqual([]);
   expect((await bilge('scan', '--demo', '--min-age', '1h', '--skip-rule', 'cronjob-pileup')).status).toBe(0);
 });

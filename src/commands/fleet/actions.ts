@@ -35,10 +35,10 @@ export function ownIdOf({ id }: ReportedAction): string | undefined {
 /** With only the fields that its teller may fill, and nothing in them that would be shown as code. */
 export function asHearsay(told: ReportedAction, known: Pick<PastAction, 'id' | 'at' | 'by' | 'node'>): PastAction {
   const { finding, rule, namespace, action, risk, target, outcome, freed, reading, undoes } = told;
-  const [detail, reason, remains, why] = [told.detail, told.reason, told.remains, told.why].map((text) =>
-    text?.replaceAll('`', ''),
+  const [detail, reason, remains, about, why] = [told.detail, told.reason, told.remains, told.about, told.why].map(
+    (text) => text?.replaceAll('`', ''),
   );
-  const words = { target: target.replaceAll('`', "'"), detail, reason, remains, why };
+  const words = { target: target.replaceAll('`', "'"), detail, reason, remains, about, why };
   return { ...known, finding, rule, namespace, action, risk, outcome, freed, reading, undoes, ...words };
 }
 

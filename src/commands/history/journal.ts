@@ -30,7 +30,17 @@ const intent = actionSchema
 const outcome = actionSchema
   .pick({ outcome: true, reason: true, freed: true, remains: true, reading: true })
   .extend(intent.shape);
-const stamp = object({ id, at: time, by: string(), node: text, namespace: text, why: text, undoes: text, cluster });
+const stamp = object({
+  id,
+  at: time,
+  by: string(),
+  node: text,
+  namespace: text,
+  about: text,
+  why: text,
+  undoes: text,
+  cluster,
+});
 const common = { version: literal(1), time, run: string() };
 
 const lineSchema = discriminatedUnion('event', [

@@ -9,11 +9,12 @@ interface Readers {
   cluster: string;
   readFleet: () => Promise<Report>;
   readNode: (node: string) => Promise<Report | undefined>;
+  readHistory: (node: string | undefined) => Promise<Report>;
+  /** Those with which a command reaches the same cluster, as the same user. */
+  flags: string[];
   /** Rejects unless the API server answers. */
   probe: () => Promise<void>;
 }
-
-type NodeFeed = Feed<{ report: Report | undefined }>;
 
 const MOST_NODE_FEEDS = 20;
 /** Five minutes at 5,000 nodes, which is as often as their agents renew a heartbeat. */
@@ -25,21 +26,14 @@ const NO_SUCH_NODE = 'No Node of this name was listed.';
 const NO_AGENTS = "No agents' reports can be read: the chart is not installed, or you may not list nodereports.";
 
 export function pagesOf(readers: Readers, now = Date.now): (view: View) => Promise<string> {
-  const { cluster, readFleet, readNode, probe } = readers;
+  const { cluster, readFleet, readNode, readHistory, flags, probe } = readers;
   const fleet = new Feed(
     async () => reached(await readFleet(), probe),
     ({ coverage }) => (coverage.nodes.total ?? 0) * MS_FOR_EACH_NODE,
     now,
   );
-  const nodes = new Map<string, NodeFeed>();
-
-  function feedOf(node: string): NodeFeed {
-    const feed = nodes.get(node) ?? new Feed(async () => ({ report: await readNode(node) }), undefined, now);
-    nodes.delete(node);
-    nodes.set(node, feed);
-    for (const oldest of [...nodes.keys()].slice(0, -MOST_NODE_FEEDS)) nodes.delete(oldest);
-    return feed;
-  }
+  const feedOf = recent((node: string) => new Feed(async () => ({ report: await readNode(node) }), undefined, now));
+  const historyOf = recent((node: string | undefined) => new Feed(() => readHistory(node), undefined, now));
 
   /** It has the cluster rules' findings about the node too, so it is only as live as both readings. */
   async function stateOfNode(node: string): Promise<FeedState<Report>> {
@@ -52,8 +46,24 @@ export function pagesOf(readers: Readers, now = Date.now): (view: View) => Promi
     };
   }
 
-  return async (view) =>
-    renderLivePage(await (view.node === undefined ? soon(fleet) : stateOfNode(view.node)), view, cluster);
+  return async (asked) => {
+    const view = { ...asked, flags };
+    if (view.tab === 'history') return renderLivePage(await soon(historyOf(view.node)), view, cluster);
+    if (view.node === undefined) return renderLivePage(await soon(fleet), view, cluster);
+    return renderLivePage(await stateOfNode(view.node), view, cluster, fleet.look().reading);
+  };
+}
+
+/** Keeps what was made for the nodes that were last asked about. */
+function recent<Key, Value>(make: (key: Key) => Value): (key: Key) => Value {
+  const kept = new Map<Key, Value>();
+  return (key) => {
+    const value = kept.get(key) ?? make(key);
+    kept.delete(key);
+    kept.set(key, value);
+    for (const oldest of [...kept.keys()].slice(0, -MOST_NODE_FEEDS)) kept.delete(oldest);
+    return value;
+  };
 }
 
 async function soon<Reading>(feed: Feed<Reading>): Promise<FeedState<Reading>> {
@@ -107,6 +117,7 @@ function viewOfNode(node: string, own: Report | undefined, fleet: Report): Repor
       ...report.coverage,
       scopes: ['cluster', 'node'],
       namespace,
+      selector: fleet.coverage.selector,
       controllerAt,
       rulesOff,
       nodes: { ...report.coverage.nodes, total: 1 },

@@ -2,6 +2,7 @@
 export const SCRIPT = `
 const POLL_MS = 3000;
 const TIMEOUT_MS = 15000;
+const COPIED_MS = 2000;
 const search = document.getElementById('search');
 let shown = '';
 let turn = 0;
@@ -17,7 +18,7 @@ function patch(old, next) {
   // Whether a section is open is the reader's to say.
   for (const name of new Set([...old.getAttributeNames(), ...next.getAttributeNames()])) {
     const value = next.getAttribute(name);
-    if (name === 'open' || value === old.getAttribute(name)) continue;
+    if (name === 'open' || old.matches('.copy') || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -33,6 +34,37 @@ function patch(old, next) {
   children.forEach((child, index) => {
     if (old.childNodes[index] !== child) old.insertBefore(child, old.childNodes[index] ?? null);
   });
+}
+
+// The address names the folds that the reader has opened or shut, so that a reload or a link shows the same.
+const foldOf = (details) => details.dataset.key ?? details.querySelector(':scope > [id]')?.id;
+
+function restoreFolds() {
+  const query = new URLSearchParams(location.search);
+  for (const details of document.querySelectorAll('details')) {
+    for (const state of ['open', 'shut']) if (query.getAll(state).includes(foldOf(details))) details.open = state === 'open';
+  }
+}
+
+function rememberFold(details, state) {
+  const [address, fold] = [new URL(location.href), foldOf(details)];
+  if (!fold) return;
+  for (const name of ['open', 'shut']) address.searchParams.delete(name, fold);
+  address.searchParams.append(state, fold);
+  history.replaceState(null, '', address);
+}
+
+async function copy(button) {
+  const code = button.previousElementSibling;
+  let label = 'Copied';
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+  } catch {
+    getSelection().selectAllChildren(code);
+    label = 'Selected';
+  }
+  button.setAttribute('aria-label', label);
+  setTimeout(() => button.setAttribute('aria-label', 'Copy'), COPIED_MS);
 }
 
 async function refresh() {
@@ -51,14 +83,15 @@ async function refresh() {
     for (const id of ['live', 'alerts', 'content']) patch(document.getElementById(id), next.getElementById(id));
     document.title = next.title;
     shown = text;
+    restoreFolds();
   }
   if (!document.hidden) timer = setTimeout(refresh, POLL_MS);
   return true;
 }
 
 function applySearch() {
-  const query = new URLSearchParams(search.form.elements.node ? { node: search.form.elements.node.value } : {});
-  if (search.value.trim()) query.set('q', search.value);
+  const query = new URLSearchParams(new FormData(search.form));
+  if (!search.value.trim()) query.delete('q');
   history.replaceState(null, '', './?' + query);
   turn++;
   clearTimeout(timer);
@@ -71,11 +104,17 @@ search.form.addEventListener('submit', (event) => {
   applySearch();
 });
 document.addEventListener('click', async (event) => {
-  const link = event.target.closest('a[data-stay]');
+  const target = event.target.closest('a, button, summary');
+  if (target?.matches('.copy')) return copy(target);
+  if (target?.matches('summary')) return rememberFold(target.parentElement, target.parentElement.open ? 'shut' : 'open');
+  const link = target?.closest('a[data-stay]');
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const list = link.dataset.stay;
-  history.pushState(null, '', link.href);
+  const address = new URL(link.href);
+  for (const [name, fold] of new URLSearchParams(location.search))
+    if (name === 'open' || name === 'shut') address.searchParams.append(name, fold);
+  history.pushState(null, '', address);
   const section = (await refresh()) && document.getElementById(list);
   if (section && section.getBoundingClientRect().top < 0) section.scrollIntoView();
 });
@@ -84,5 +123,6 @@ addEventListener('popstate', () => {
   refresh();
 });
 document.addEventListener('visibilitychange', () => (document.hidden ? clearTimeout(timer) : refresh()));
+restoreFolds();
 timer = setTimeout(refresh, 500);
 `;

@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { codeOf, InputError, messageOf } from '../../core/errors.ts';
+import { listed } from '../../core/prose.ts';
 import { isSecret } from '../../platform/secret.ts';
-import { LISTS, type View } from '../../report/html/view.ts';
+import { LISTS, TABS, type View } from '../../report/html/view.ts';
 import { LIVE_POLICY } from './live-page.ts';
 
 export interface Dashboard {
@@ -73,8 +74,13 @@ async function answer(
   const query = new URLSearchParams(url.slice(path.length));
   const node = query.get('node') ?? undefined;
   if (node !== undefined && !NODE_NAME.test(node)) return { status: 400, text: "That is not a node's name.\n" };
+  const tab = TABS.find((each) => each === (query.get('page') ?? 'overview'));
+  if (!tab) return { status: 404, text: `The pages are ${listed(TABS)}.\n` };
   const pages = Object.fromEntries(
     LISTS.map((list) => [list, Math.max(1, Number.parseInt(query.get(list) ?? '') || 1)]),
   );
-  return { status: 200, text: await pageOf({ search: (query.get('q') ?? '').slice(0, LONGEST_SEARCH), node, pages }) };
+  return {
+    status: 200,
+    text: await pageOf({ tab, search: (query.get('q') ?? '').slice(0, LONGEST_SEARCH), node, pages }),
+  };
 }

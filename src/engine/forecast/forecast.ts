@@ -44,6 +44,16 @@ export function withForecasts(assessment: Assessment, history: History): Assessm
   return { ...assessment, limits, findings };
 }
 
+/** For a scan, which has no history: a schedule dates a limit all the same, and so names its driver. */
+export function withScheduledDrivers(assessment: Assessment): Assessment {
+  const limits = assessment.limits.map((limit) =>
+    limit.exhaustedAt === undefined || limit.trend
+      ? limit
+      : { ...limit, drivenBy: scheduledDriver(limit, assessment)?.id },
+  );
+  return { ...assessment, limits };
+}
+
 function forecastOf(limit: Limit, series: Series, assessment: Assessment): Partial<Limit> {
   // A date from a schedule wins: it knows when the next runs are due, and needs no history.
   if (limit.exhaustedAt !== undefined) return { drivenBy: scheduledDriver(limit, assessment)?.id };

@@ -8,6 +8,7 @@ import { plainText } from '../plain-text.ts';
 import { describeFurtherAccounts, growthOf, headOf, percentOf } from '../wording/accounts.ts';
 import { describeTime, JSON_HAS_ALL } from '../wording/findings.ts';
 import type { View } from './view.ts';
+import { WhyCommand } from './why-command.ts';
 
 interface Level {
   account: Account;
@@ -51,13 +52,16 @@ export function Accounts({ report, view }: { report: Report; view?: View }): Com
   return h(
     'section',
     { id: 'accounts', 'data-key': view && 'accounts' },
-    h('h2', null, 'Who holds what'),
-    accounts.slice(0, MOST.accounts).map((account, index) => h(AccountCard, { account, report, id: `held-${index}` })),
+    !view && h('h2', null, 'Who holds what'),
+    accounts
+      .slice(0, MOST.accounts)
+      .map((account, index) => h(AccountCard, { account, report, view, id: `held-${index}` })),
     further > 0 && h('p', { class: 'pager quiet' }, describeFurtherAccounts(further) + JSON_HAS_ALL),
   );
 }
 
-function AccountCard({ account, report, id }: { account: Account; report: Report; id: string }): ComponentChildren {
+function AccountCard(props: { account: Account; report: Report; view?: View; id: string }): ComponentChildren {
+  const { account, report, view, id } = props;
   const { title, usage, detail, isNear } = headOf(account, report);
   const { unaccounted: amount, countedAt } = account;
   const holders = [...folded(account.holders, MOST.holders), { subject: REST, what: 'not accounted for', amount }];
@@ -69,6 +73,7 @@ function AccountCard({ account, report, id }: { account: Account; report: Report
     h('p', { class: isNear ? 'bad toned' : undefined }, plainText(usage)),
     small !== '' && h('p', { class: 'quiet' }, plainText(small)),
     h(Holders, { account, holders, id }),
+    view && h(WhyCommand, { resource: account.resource, node: account.node, view }),
   );
 }
 

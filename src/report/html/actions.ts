@@ -1,9 +1,8 @@
 import { h, type ComponentChildren } from 'preact';
-import type { Report, ReportedAction } from '../../core/report.ts';
+import type { ReportedAction } from '../../core/report.ts';
 import { plainText } from '../plain-text.ts';
-import { actionRow, actionRows, describeRest, describeTotals, splitRows, type ActionRow } from '../wording/actions.ts';
-import { describeTime } from '../wording/findings.ts';
-import { Field, Folded, NodeName, pageOf, Section, Table, type View } from './view.ts';
+import { actionRow, actionRows, describeRest, splitRows, type ActionRow } from '../wording/actions.ts';
+import { Field, Folded } from './parts.ts';
 
 const MOST_ROWS = 50;
 
@@ -14,34 +13,6 @@ export function Actions({ actions }: { actions: ReportedAction[] }): ComponentCh
     { class: 'actions' },
     h(Rows, { rows: shown }),
     rest.length > 0 && h(Folded, { summary: describeRest(rest) }, h(Rows, { rows: rest })),
-  );
-}
-
-/** What the agents and the controller have done, the latest first. */
-export function RecentActions({ report, view }: { report: Report; view?: View }): ComponentChildren {
-  const totals = describeTotals(report);
-  const recent = report.actions
-    .flatMap((action) => (action.at === undefined ? [] : { action, at: action.at, time: Date.parse(action.at) }))
-    .sort((a, b) => b.time - a.time);
-  const { items, footer } = pageOf(
-    'actions',
-    recent,
-    view,
-    ({ at, action: { node = 'controller', outcome, action, target, finding, detail, reason } }) =>
-      [describeTime(at), node, outcome, action, target, finding, detail, reason].join(' '),
-  );
-  const rows = items.map(({ action, at }) => [
-    h('time', null, describeTime(at)),
-    action.node === undefined ? 'controller' : h(NodeName, { node: action.node, view }),
-    h('span', { class: `toned ${action.outcome}` }, action.outcome),
-    h(Row, actionRow(action)),
-  ]);
-  return h(
-    Section,
-    { list: 'actions', title: 'Recent actions', view },
-    totals !== undefined && h('p', null, totals),
-    h(Table, { headings: ['When', 'By', 'Outcome', 'Action'], rows }),
-    footer,
   );
 }
 

@@ -1,22 +1,28 @@
 import { h, type ComponentChildren } from 'preact';
+import { describeObject } from '../../core/object.ts';
 import type { ReportedFinding } from '../../core/report.ts';
 import { plainText } from '../plain-text.ts';
 import { describeSubject, fixesOf, placeOf, type Fix } from '../wording/findings.ts';
 import { victimLines } from '../wording/victims.ts';
-import { Advice, Field, NodeName, pageOf, Section, type View } from './view.ts';
+import { sectionOf, type Section } from './lists.ts';
+import { Advice, Code, Field, NodeName } from './parts.ts';
+import type { View } from './view.ts';
 
 const MOST_OPEN = 10;
-const MOST_OPEN_LIVE = 2;
+const MOST_OPEN_LIVE = 1;
 
-export function Findings({ findings, view }: { findings: ReportedFinding[]; view?: View }): ComponentChildren {
-  const { items, footer } = pageOf('findings', findings, view, textOf);
+export function findingsSection(findings: ReportedFinding[], view?: View): Section | undefined {
   const mostOpen = view ? MOST_OPEN_LIVE : MOST_OPEN;
-  const cards = items.map((finding, index) => h(FindingCard, { finding, view, open: index < mostOpen }));
-  return h(Section, { list: 'findings', title: 'Findings', view }, cards, footer);
-}
-
-function textOf(finding: ReportedFinding): string {
-  return [finding.id, finding.severity, finding.rule, describeSubject(finding), finding.summary].join(' ');
+  return sectionOf(
+    {
+      list: 'findings',
+      all: findings,
+      view,
+      draw: (finding, place = 0) => h(FindingCard, { finding, view, open: place < mostOpen }),
+      namesOf: ({ id, subject }) => [id, subject.name, describeObject(subject), `${subject.namespace}/${subject.name}`],
+    },
+    (cards, footer) => [h('h2', null, 'Findings'), cards, footer],
+  );
 }
 
 function FindingCard(props: { finding: ReportedFinding; open: boolean; view?: View }): ComponentChildren {
@@ -25,7 +31,7 @@ function FindingCard(props: { finding: ReportedFinding; open: boolean; view?: Vi
   const facts = evidence.map((fact) => h('li', null, plainText(fact)));
   return h(
     'details',
-    { class: `finding ${severity}`, open, 'data-key': view && `${id} ${node ?? ''}` },
+    { class: `finding ${severity}`, open, 'data-key': view && [id, node].filter(Boolean).join('.') },
     h(
       'summary',
       null,
@@ -34,29 +40,29 @@ function FindingCard(props: { finding: ReportedFinding; open: boolean; view?: Vi
       h('h3', null, plainText(describeSubject(finding))),
       ' ',
       h('span', { class: 'quiet' }, plainText([rule, placeOf(subject)].filter(Boolean).join(' · '))),
+      h('p', null, plainText(summary)),
     ),
-    h('p', null, plainText(summary)),
     h(
       'dl',
       null,
       h(Field, { label: 'Cause' }, plainText(cause), facts.length > 0 && h('ul', { class: 'quiet' }, facts)),
       finding.victims && h(Field, { label: 'Victims' }, plainText(victimLines(finding).join('; '))),
       outlook !== undefined && h(Field, { label: 'Limit' }, plainText(outlook)),
-      fixesOf(remedy).map((fix) => h(FixField, fix)),
-      h(Field, { label: 'Prevent' }, h(Advice, { text: prevention })),
+      fixesOf(remedy).map((fix) => h(FixField, { ...fix, view })),
+      h(Field, { label: 'Prevent' }, h(Advice, { text: prevention, view })),
       view && view.node === undefined && node !== undefined && h(Field, { label: 'Node' }, h(NodeName, { node, view })),
     ),
   );
 }
 
-function FixField({ label, text = '', code, language }: Fix): ComponentChildren {
+function FixField({ label, text = '', code, language, view }: Fix & { view?: View }): ComponentChildren {
   const lines = code.map(plainText);
-  // A click selects a whole block, and commands are for running one at a time.
+  // A block is copied whole, and commands are for running one at a time.
   const blocks = language === 'yaml' && lines.length > 0 ? [lines.join('\n')] : lines;
   return h(
     Field,
     { label },
     plainText(text),
-    blocks.map((block) => h('pre', { class: language }, h('code', null, block))),
+    blocks.map((block) => h(Code, { text: block, language, view })),
   );
 }

@@ -1,125 +1,125 @@
 import { h, type ComponentChildren } from 'preact';
-import { formatDuration } from '../../core/duration.ts';
 import type { Limit } from '../../core/finding.ts';
 import { describeObject } from '../../core/object.ts';
+import { counted } from '../../core/prose.ts';
 import type { Report } from '../../core/report.ts';
-import { isSignal } from '../../evidence/pressure/threshold.ts';
 import { plainText } from '../plain-text.ts';
-import { describeFurther, driverOf, formatOf, wordLimit, type WordedLimit } from '../wording/limits.ts';
-import { addressOf, Folded, NodeName, pageOf, Section, type View } from './view.ts';
+import { accountedAs, nounOf, titleOfLimit } from '../wording/limit-names.ts';
+import { driverOf, formatOf, shareOf, wordLimit } from '../wording/limits.ts';
+import { isSearching, sectionOf, type Section } from './lists.ts';
+import { Folded, NodeName } from './parts.ts';
+import { Plot } from './plot.ts';
+import { clockTime, whenOf, type Standing } from './standing.ts';
+import { addressOf, type View } from './view.ts';
+import { WhyCommand } from './why-command.ts';
 
-type Point = [seconds: number, used: number];
-
-const MOST_UNFOLDED = 9;
-
-const [WIDTH, HEIGHT] = [300, 100];
-/** A distant date is cut off, so that the history keeps a quarter of the width. */
-const MOST_AHEAD = 3;
-const CURVE_STEPS = 16;
-
-export function Limits({ report, ranked, view }: { report: Report; ranked: Limit[]; view?: View }): ComponentChildren {
-  const textOf = ({ name, node = '', namespace = '', drivenBy = '' }: Limit): string =>
-    `${name} ${node} ${namespace} ${drivenBy}`;
-  const { items, footer } = pageOf('limits', ranked, view, textOf);
-  const unfolded = view ? items.length : MOST_UNFOLDED;
-  const cards = (limits: Limit[]): ComponentChildren =>
-    h(
-      'ul',
-      { class: 'gauges' },
-      limits.map((limit) => h(LimitCard, { limit, report, view })),
-    );
-  return h(
-    Section,
-    { list: 'limits', title: 'Limits, by what runs out first', view },
-    cards(items.slice(0, unfolded)),
-    items.length > unfolded &&
-      h(Folded, { summary: describeFurther(items.length - unfolded) }, cards(items.slice(unfolded))),
-    footer,
-  );
+interface Props {
+  standing: Standing;
+  report: Report;
+  view?: View;
 }
 
-function LimitCard({ limit, report, view }: { limit: Limit; report: Report; view?: View }): ComponentChildren {
-  const { name, node, namespace, detail } = limit;
-  const worded = wordLimit(limit, report);
-  const driver = driverOf(limit, report);
-  const title = driver && plainText(`${driver.rule} ${describeObject(driver.subject)}`);
-  const href = driver && view && addressOf({ search: driver.id, node: view.node, pages: {} });
+/** The first screen's answer: what runs out first, when, and who is to blame. */
+export function FirstLimit({ standing, report, view }: Props): ComponentChildren {
+  const { limit, state, tone } = standing;
+  const blame = blameOf(limit, report, view);
+  const resource = accountedAs(limit);
+  const isOfNode = limit.node !== undefined || resource === 'database';
   return h(
-    'li',
-    { class: toneOf(worded) },
+    'section',
+    { id: 'first', class: `first ${tone}`, 'data-key': view && 'first' },
     h(
       'div',
       null,
-      h('strong', null, plainText(name)),
-      node !== undefined && node !== view?.node && [' on ', h(NodeName, { node, view })],
-      namespace !== undefined && ` in ${plainText(namespace)}`,
+      h('p', { class: 'eyebrow' }, state === 'full' ? 'Nearest to its limit' : 'Runs out first'),
+      h('h2', null, h(Title, { limit, view })),
+      h(When, { standing, report }),
+      h('p', { class: 'blame' }, blame ?? 'Who is to blame is not known.'),
+      h(Usage, { limit, report }),
     ),
-    worded.outlook !== undefined && h('div', { class: 'outlook' }, worded.outlook),
-    Plot({ limit, now: Date.parse(report.observedAt) }) ?? h(Gauge, worded),
-    h('div', null, `Used: ${[worded.amounts, worded.trend].filter(Boolean).join(', ')}`),
-    title !== undefined &&
-      h('div', { class: 'quiet' }, 'Driven by ', href === undefined ? title : h('a', { href }, title)),
-    detail !== undefined && h('div', { class: 'quiet' }, plainText(detail)),
+    h(Plot, { limit, report }),
+    view && !blame && resource && isOfNode && h(WhyCommand, { resource, node: limit.node, view }),
   );
 }
 
-export function toneOf({ isNearlyFull, isRunningOut }: WordedLimit): string {
-  return isNearlyFull ? 'bad' : isRunningOut ? 'caution' : 'good';
+export function limitsSection(all: Standing[], report: Report, view?: View): Section | undefined {
+  return sectionOf({ list: 'limits', all, view, ...drawing(report, view) }, (cards, footer) => [
+    h('h2', null, isSearching(view) ? 'Limits' : 'Other limits at risk'),
+    h('ul', { class: 'gauges' }, cards),
+    footer,
+  ]);
 }
 
-/** The bar is SVG because the page's policy forbids a `style` attribute. */
-export function Gauge({ share }: WordedLimit): ComponentChildren {
-  const width = `${(Math.min(1, Math.max(0, share)) * 100).toFixed(1)}%`;
-  return h('svg', { class: 'gauge', 'aria-hidden': true }, h('rect', { width, height: '100%' }));
+export function healthySection(all: Standing[], report: Report, view?: View): Section | undefined {
+  const [{ limit: fullest }] = all.length > 0 ? (all as [Standing]) : [{}];
+  if (!fullest) return undefined;
+  const summary = `${counted(all.length, 'healthy limit')}; the fullest is ${titleOfLimit(fullest)}, at ${percentOf(fullest)}`;
+  return sectionOf({ list: 'healthy', all, view, ...drawing(report, view) }, (cards, footer) =>
+    h(Folded, { summary, name: view && 'healthy' }, h('ul', { class: 'gauges' }, cards), footer),
+  );
 }
 
-/** The history as a line, the forecast dashed, and the ceiling. Its labels are HTML, so that only the lines stretch. */
-function Plot({ limit, now }: { limit: Limit; now: number }): ComponentChildren {
-  const past = (limit.history ?? []).toSorted(([a], [b]) => a - b);
-  const [first, last] = [past[0], past.at(-1)];
-  if (!first || !last || last[0] <= first[0]) return undefined;
-  const [start, present] = [first[0], Math.max(now / 1000, last[0])];
-  const due = limit.exhaustedAt === undefined || limit.used >= limit.limit ? NaN : Date.parse(limit.exhaustedAt) / 1000;
-  const hasForecast = due > last[0];
-  const end = hasForecast ? Math.max(present, Math.min(due, present + MOST_AHEAD * (present - start))) : present;
-  const top = Math.max(limit.limit, ...past.map(([, used]) => used), 1);
-  const x = (seconds: number): string => (((seconds - start) / (end - start)) * WIDTH).toFixed(1);
-  const y = (used: number): string => (HEIGHT - (Math.max(0, used) / top) * HEIGHT).toFixed(1);
-  const line = (points: Point[]): string => points.map(([seconds, used]) => `${x(seconds)},${y(used)}`).join(' ');
-  const stroke = (name: string, ...points: Point[]): ComponentChildren =>
-    h('polyline', { class: name, points: line(points) });
-  const span = (seconds: number): string => formatDuration(Math.max(1, Math.round(seconds)) * 1000);
+export function percentOf(limit: Limit): string {
+  return `${Math.floor(shareOf(limit) * 100)}%`;
+}
 
+function drawing(report: Report, view?: View): Pick<Parameters<typeof sectionOf<Standing>>[0], 'draw' | 'namesOf'> {
+  return {
+    draw: (standing) => h(LimitCard, { standing, report, view }),
+    namesOf: ({ limit }) => [titleOfLimit(limit), nounOf(limit), limit.name],
+  };
+}
+
+function LimitCard({ standing, report, view }: Props): ComponentChildren {
+  const { limit, state, tone } = standing;
+  const blame = blameOf(limit, report, view, state === 'healthy');
   return h(
-    'figure',
-    null,
-    h('span', { class: 'axis' }, `ceiling ${formatOf(limit)(limit.limit)}`),
-    h(
-      'svg',
-      { class: 'plot', viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: 'none', 'aria-hidden': true },
-      h('polygon', { class: 'area', points: line([[start, 0], ...past, [last[0], 0]]) }),
-      stroke('ceiling', [start, limit.limit], [end, limit.limit]),
-      end > present && stroke('now', [present, 0], [present, top]),
-      stroke('history', ...past),
-      hasForecast && stroke('forecast', ...forecastOf(limit, last, due, Math.min(due, end))),
-    ),
-    h(
-      'figcaption',
-      { class: 'axis' },
-      h('span', null, `${span(present - start)} ago`),
-      h('span', null, end > present ? `in ${span(end - present)}` : 'now'),
-    ),
+    'li',
+    { class: tone },
+    h('h3', null, h(Title, { limit, view })),
+    h(When, { standing, report }),
+    blame && h('p', null, blame),
+    h(Plot, { limit, report }),
+    h(Usage, { limit, report }),
   );
 }
 
-function forecastOf({ name, limit: ceiling, trend }: Limit, [from, used]: Point, due: number, until: number): Point[] {
-  // A signal runs out where the kubelet starts to evict, which is short of its ceiling.
-  const isEvicted = isSignal(name) && trend?.shape === 'linear';
-  const limit = isEvicted ? Math.min(ceiling, used + (trend.perHour * (due - from)) / 3600) : ceiling;
-  const isCurved = trend?.shape === 'multiplying' && used > 0 && limit > 0;
-  return Array.from({ length: CURVE_STEPS + 1 }, (_, step): Point => {
-    const seconds = from + ((until - from) * step) / CURVE_STEPS;
-    const way = (seconds - from) / (due - from);
-    return [seconds, isCurved ? used * (limit / used) ** way : used + (limit - used) * way];
-  });
+function Title({ limit, view }: { limit: Limit; view?: View }): ComponentChildren {
+  const { node, namespace } = limit;
+  return [
+    plainText(nounOf(limit)),
+    namespace !== undefined && ` in ${plainText(namespace)}`,
+    node !== undefined && [' on ', h(NodeName, { node, view })],
+  ];
+}
+
+function When({ standing, report }: Props): ComponentChildren {
+  const { state, limit } = standing;
+  const time = state === 'dated' && clockTime(limit.exhaustedAt ?? '', report);
+  const when = whenOf(standing, report);
+  return when && h('p', { class: 'outlook' }, when, time && [' ', h('time', null, `at ${time}`)]);
+}
+
+function Usage({ limit, report }: { limit: Limit; report: Report }): ComponentChildren {
+  const format = formatOf(limit);
+  const used = `${format(limit.used)} of ${format(limit.limit)} used (${percentOf(limit)})`;
+  return [
+    h('p', { class: 'usage' }, [used, wordLimit(limit, report).trend].filter(Boolean).join(', ')),
+    limit.detail !== undefined && h('p', { class: 'small detail' }, plainText(limit.detail)),
+  ];
+}
+
+/** The leak that drives it, or else whoever holds the most. A finding about the signal itself blames nobody. */
+function blameOf(limit: Limit, report: Report, view?: View, isHealthy = false): ComponentChildren {
+  const { topHolder, node } = limit;
+  const driver = driverOf(limit, report);
+  const named = (name: string, to: Partial<View>): ComponentChildren =>
+    h('strong', null, view ? h('a', { href: addressOf(to) }, plainText(name)) : plainText(name));
+  if (driver && driver.subject.kind !== 'Signal') {
+    const name = named(describeObject(driver.subject), { search: driver.id, node: view?.node });
+    return ['To blame: ', name, ' ', h('span', { class: 'small' }, plainText(driver.rule))];
+  }
+  if (topHolder === undefined) return undefined;
+  const name = named(topHolder, { tab: 'why', node });
+  return isHealthy ? ['Top holder: ', name] : ['To blame: ', name, ' ', h('span', { class: 'small' }, 'top holder')];
 }

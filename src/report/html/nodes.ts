@@ -1,12 +1,16 @@
 import { h, type ComponentChildren } from 'preact';
-import { SEVERITIES, type Limit, type Severity } from '../../core/finding.ts';
+import { SEVERITIES, type Severity } from '../../core/finding.ts';
 import { NODE_TYPE_WORDS, type NodeType } from '../../core/node-type.ts';
 import type { Report, Unreported } from '../../core/report.ts';
 import { plainText } from '../plain-text.ts';
 import { describeTime } from '../wording/findings.ts';
-import { wordLimit } from '../wording/limits.ts';
-import { Gauge, toneOf } from './limits.ts';
-import { NodeName, pageOf, Section, Table, type View } from './view.ts';
+import { nounOf } from '../wording/limit-names.ts';
+import { shareOf } from '../wording/limits.ts';
+import { percentOf } from './limits.ts';
+import { sectionOf, type Section } from './lists.ts';
+import { Gauge, NodeName, Row, Table } from './parts.ts';
+import { whenOf, type Standing } from './standing.ts';
+import type { View } from './view.ts';
 
 export interface NodeRow {
   node: string;
@@ -14,7 +18,7 @@ export interface NodeRow {
   nodeType?: NodeType;
   since?: string;
   severities: Severity[];
-  nearest?: Limit;
+  nearest?: Standing;
 }
 
 const STATUS_TONES = {
@@ -27,20 +31,20 @@ const STATUS_TONES = {
 };
 
 /** Those that run out first, then those with findings, then those that were not seen, then the fullest. */
-export function nodeRows({ coverage, findings }: Report, ranked: Limit[]): NodeRow[] {
+export function nodeRows({ coverage, findings }: Report, standings: Standing[]): NodeRow[] {
   const rows = new Map<string, NodeRow>();
   const rowOf = (node: string): NodeRow => {
     const row = rows.get(node) ?? { node, status: 'current', severities: [] };
     rows.set(node, row);
     return row;
   };
-  for (const limit of ranked) if (limit.node !== undefined) rowOf(limit.node).nearest ??= limit;
+  for (const each of standings) if (each.limit.node !== undefined) rowOf(each.limit.node).nearest ??= each;
   for (const { node, severity } of findings) if (node !== undefined) rowOf(node).severities.push(severity);
   for (const node of coverage.rules.flatMap(({ blindOn = [] }) => blindOn)) rowOf(node).status = 'blind';
   for (const each of coverage.unreported ?? []) Object.assign(rowOf(each.node), each);
   const concernOf = ({ nearest, severities, status }: NodeRow): number =>
     [
-      nearest !== undefined && (nearest.exhaustedAt !== undefined || nearest.used >= nearest.limit),
+      ['out', 'short', 'dated'].includes(nearest?.state ?? ''),
       severities.includes('critical'),
       STATUS_TONES[status] === 'bad',
       severities.length > 0,
@@ -50,14 +54,11 @@ export function nodeRows({ coverage, findings }: Report, ranked: Limit[]): NodeR
   return [...rows.values()].sort((a, b) => concernOf(a) - concernOf(b));
 }
 
-export function Nodes({ report, rows, view }: { report: Report; rows: NodeRow[]; view?: View }): ComponentChildren {
-  const textOf = ({ node, status, severities, nearest }: NodeRow): string =>
-    [node, status, nearest?.name, ...severities].join(' ');
-  const { items, footer } = pageOf('nodes', rows, view, textOf);
-  const cellsOf = ({ node, status, nodeType, since, severities, nearest }: NodeRow): ComponentChildren[] => {
-    const worded = nearest && wordLimit(nearest, report);
-    return [
-      h(NodeName, { node, view }),
+export function nodesSection(all: NodeRow[], report: Report, view?: View): Section | undefined {
+  const draw = ({ node, status, nodeType, since, severities, nearest }: NodeRow): ComponentChildren => {
+    const when = nearest && whenOf(nearest, report);
+    const cells = [
+      h('strong', null, h(NodeName, { node, view })),
       h(
         'span',
         { class: `toned ${STATUS_TONES[status]}` },
@@ -68,24 +69,24 @@ export function Nodes({ report, rows, view }: { report: Report; rows: NodeRow[];
         const count = severities.filter((each) => each === severity).length;
         return count > 0 && [h('span', { class: `badge ${severity}` }, `${count} ${severity}`), ' '];
       }),
-      worded &&
+      nearest &&
         h(
           'div',
-          { class: `nearest ${toneOf(worded)}` },
-          h(Gauge, worded),
+          { class: `nearest ${nearest.tone}` },
+          h(Gauge, { share: shareOf(nearest.limit) }),
           h(
             'span',
             null,
-            plainText(`${nearest.name} ${Math.floor(worded.share * 100)}%`),
-            worded.outlook && h('span', { class: 'toned' }, `, ${worded.outlook}`),
+            plainText(`${nounOf(nearest.limit)} ${percentOf(nearest.limit)}`),
+            when && [', ', h('span', { class: 'toned' }, when)],
           ),
         ),
     ];
+    return h(Row, { cells });
   };
-  return h(
-    Section,
-    { list: 'nodes', title: 'Nodes', view },
-    h(Table, { headings: ['Node', 'Report', 'Findings', 'Nearest limit'], rows: items.map(cellsOf) }),
+  return sectionOf({ list: 'nodes', all, view, draw, namesOf: ({ node }) => [node] }, (rows, footer) => [
+    h('h2', null, 'Nodes'),
+    h(Table, { headings: ['Node', 'Report', 'Findings', 'Nearest limit'], rows }),
     footer,
-  );
+  ]);
 }

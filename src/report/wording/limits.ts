@@ -9,7 +9,7 @@ import { isInBytes, isSignal } from '../../evidence/pressure/threshold.ts';
 
 const MOST_SHOWN = 10;
 const FULLEST_SHOWN = 3;
-const NEARLY_FULL = 0.9;
+export const NEARLY_FULL = 0.9;
 
 export interface WordedLimit {
   name: string;

@@ -7,8 +7,11 @@ import { Feed } from '../../../../src/commands/ui/feed.ts';
 import { renderLivePage } from '../../../../src/commands/ui/live-page.ts';
 import { serveDashboard } from '../../../../src/commands/ui/server.ts';
 import { emptyReport, findingOn } from '../../../builders/fleet.ts';
-import { fleetOf } from './merged.ts';
+import { pileUp } from '../../../builders/incident.ts';
+import { fleetOf, incidentPages } from './merged.ts';
 import path from 'node:path';
+
+const PHONE = { width: 375, height: 667 };
 
 const executablePath = process.env.PATH?.split(path.delimiter)
   .map((folder) => path.join(folder, 'chromium'))
@@ -31,6 +34,7 @@ test.each([
   [{ to: `/${'0'.repeat(32)}/` }, 403],
   [{ to: 'other' }, 403],
   [{ to: '?node=../secrets' }, 400],
+  [{ to: '?page=nowhere' }, 404],
   [{ to: '?limits=-1&nodes=x&findings=99' }, 200],
 ])('%j is answered with %i', async ({ to = '', ...options }, status) => {
   const { url } = await dashboardOf(fleetOf(3));
@@ -74,7 +78,7 @@ describe.skipIf(!executablePath && !process.env.LAB_REQUIRED)('in Chromium', { t
     page.on('console', (message) => complaints.push(message.text()));
     page.on('pageerror', (error) => complaints.push(error.message));
     await page.goto(url);
-    expect(await page.locator('.plot .forecast').count()).toBe(6);
+    expect(await page.locator('.plot .forecast').count()).toBe(7);
     expect(await page.locator('*').count()).toBeLessThan(2000);
     await page.locator('#nodes').getByText('Next').click();
     await page.getByText('21–40 of 5,000 nodes').waitFor();
@@ -104,5 +108,118 @@ describe.skipIf(!executablePath && !process.env.LAB_REQUIRED)('in Chromium', { t
     close();
     await page.getByText('bilge ui cannot be reached').waitFor();
     expect(await card.isVisible()).toBe(true);
+  });
+
+  /** On a phone, with no tolerance for an error or a breach of the page's policy. */
+  async function openIncident(query = '') {
+    const dashboard = await serveDashboard(0, incidentPages());
+    const permissions = ['clipboard-read', 'clipboard-write'];
+    const page = await browser.newPage({ viewport: PHONE, permissions });
+    page.setDefaultTimeout(120_000);
+    const complaints: string[] = [];
+    page.on('console', (message) => complaints.push(message.text()));
+    page.on('pageerror', (error) => complaints.push(error.message));
+    onTestFinished(async () => {
+      await page.close();
+      dashboard.close();
+      expect(complaints).toEqual([]);
+    });
+    await page.goto(dashboard.url + query);
+    await page.locator('h1').waitFor();
+    return page;
+  }
+  const isTooWide = (page) => page.evaluate('document.documentElement.scrollWidth > innerWidth');
+
+  test("a phone's first screen says what is wrong, what runs out, when, and who is to blame", async () => {
+    const page = await openIncident();
+    for (const words of [
+      '2 findings: 1 critical, 1 warning',
+      'Disk on node-7',
+      /evictions start in about 25m at .*UTC/,
+      'To blame: Deployment shop/render',
+      'CronJob billing/invoice',
+    ]) {
+      const box = await page.getByText(words).first().boundingBox();
+      expect(box!.y + box!.height, String(words)).toBeLessThan(PHONE.height);
+    }
+    expect(
+      await page
+        .locator('h2, h3')
+        .filter({ hasText: /disk on node-7/i })
+        .count(),
+    ).toBe(1);
+    expect(await page.getByText('Memory on node-14').isVisible()).toBe(false);
+    // The second runs out in weeks, and has a day's history.
+    const plots = await page.locator('.plot:has(.forecast)').evaluateAll((all) =>
+      all.map((plot) => {
+        const [forecast, ceiling] = ['.forecast', '.ceiling'].map((name) =>
+          plot.querySelector(name)!.getAttribute('points')!,
+        );
+        return [forecast!.split(' ').at(-1) === ceiling!.split(' ').at(-1), plot.querySelector('.when')!.textContent];
+      }),
+    );
+    expect(plots).toEqual([
+      [true, expect.stringMatching(/\d\d:\d\d UTC$/)],
+      [true, expect.stringMatching(/^\d{4}-\d\d-\d\d \d\d:\d\d UTC$/)],
+    ]);
+    expect(await isTooWide(page)).toBe(false);
+  });
+
+  test('every command has a button that copies it, and every view survives a reload', async () => {
+    const page = await openIncident();
+    const copyAll = async () => {
+      const copied = [];
+      expect(await page.locator('.copy').count()).toBe(await page.locator('code').count());
+      for (const button of await page.locator('.copy:visible').all()) {
+        await button.click();
+        copied.push(await page.evaluate('navigator.clipboard.readText()'));
+      }
+      expect(await isTooWide(page)).toBe(false);
+      return copied;
+    };
+    const why = (resource: string) => `bilge why ${resource} --node node-7 --context prod`;
+    expect(await copyAll()).toEqual([pileUp.remedy.command, 'bilge lint --live']);
+
+    await page.locator('.finding h3').first().click();
+    await page.getByText(/healthy limits/).click();
+    await page.locator('#healthy').getByText('Next').click();
+    await page.getByText('25–40 of 40 limits').waitFor();
+    await page.reload();
+    expect(await page.getByText('25–40 of 40 limits').isVisible()).toBe(true);
+    expect(await page.getByText(pileUp.cause).isVisible()).toBe(false);
+
+    await page.locator('#first').getByRole('link', { name: 'Deployment shop/render' }).click();
+    await page.locator('summary', { hasText: 'Deployment shop/render' }).click();
+    await page.reload();
+    expect(await page.locator('.held', { hasText: '/tmp/render' }).first().isVisible()).toBe(true);
+    expect(await copyAll()).toEqual([why('disk'), why('memory')]);
+
+    await page.getByRole('link', { name: 'History' }).click();
+    await page.getByRole('heading', { name: 'CronJob billing/invoice' }).click();
+    await page.reload();
+    expect(await copyAll()).toEqual(['bilge undo cccccccccccc --context prod']);
+  });
+
+  test('a clean-up is one row, which opens to its steps with the failure first, and a search finds one', async () => {
+    const page = await openIncident('?page=history');
+    expect(await page.locator('.clean-up h3').allInnerTexts()).toEqual([
+      'CronJob billing/invoice',
+      '60 Jobs of billing/invoice',
+    ]);
+    const row = page.locator('.clean-up', { hasText: '60 Jobs' });
+    expect(await row.locator('summary').textContent()).toMatch(
+      /1 failed 59 doneFreed 59 pods and 59 Jobs.*bilge-controller/,
+    );
+    expect(await row.locator('li:visible').count()).toBe(0);
+    await row.locator('h3').click();
+    expect(await row.locator('li:visible').count()).toBe(60);
+    expect(await row.locator('li').first().textContent()).toContain('a webhook timed out');
+    await row.locator('h3').click();
+
+    await page.locator('#search').fill('invoice-29000057');
+    await row.locator('li:visible').first().waitFor();
+    await page.reload();
+    expect(await page.locator('#search').inputValue()).toBe('invoice-29000057');
+    expect(await page.locator('li:visible').first().textContent()).toContain('invoice-29000057');
   });
 });

@@ -2,8 +2,10 @@ import { accept } from '../../../../src/commands/fleet/accept.ts';
 import { digestOf, type Wishes } from '../../../../src/commands/fleet/digest.ts';
 import type { Heartbeat } from '../../../../src/commands/fleet/freshness.ts';
 import { withNodeReports } from '../../../../src/commands/fleet/merge.ts';
+import { pagesOf } from '../../../../src/commands/ui/pages.ts';
 import type { Report } from '../../../../src/core/report.ts';
 import { ago, emptyReport, findingOn, limitOn, nodeReport } from '../../../builders/fleet.ts';
+import { cleanUp, incidentNodes, pileUp } from '../../../builders/incident.ts';
 
 const everything: Wishes = {
   hasRule: () => true,
@@ -53,4 +55,18 @@ export function fleetOf(size: number, limitsEach = 3): Report {
     }
   }
   return merged(objects(), { nodes: { unwatched: {} } });
+}
+
+/** The dashboard's pages, over the fleet of test/builders/incident.ts. */
+export function incidentPages(): ReturnType<typeof pagesOf> {
+  const coverage = { ...emptyReport().coverage, rules: [{ id: pileUp.rule, status: 'ran' as const }] };
+  const nodes = incidentNodes();
+  return pagesOf({
+    cluster: 'prod',
+    flags: ['--context', 'prod'],
+    readFleet: async () => merged(nodes, { own: emptyReport({ coverage, findings: [pileUp], actions: cleanUp() }) }),
+    readNode: async (node) => merged(nodes.filter(({ metadata }) => metadata.name === node)),
+    readHistory: async () => emptyReport({ command: 'history', actions: cleanUp() }),
+    probe: async () => {},
+  });
 }

@@ -1,8 +1,8 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { Feed } from '../../../../src/commands/ui/feed.ts';
 import { pagesOf } from '../../../../src/commands/ui/pages.ts';
-import { emptyReport, findingOn, nodeReport } from '../../../builders/fleet.ts';
-import { merged } from './merged.ts';
+import { ago, emptyReport, findingOn, nodeReport } from '../../../builders/fleet.ts';
+import { incidentPages, merged } from './merged.ts';
 
 const CLUSTER_RULE = 'stuck-terminating';
 const GREEN = /<header class="good"/;
@@ -22,6 +22,8 @@ function dashboard() {
       cluster: 'prod',
       readFleet: () => cluster.fleet(),
       readNode: async (node) => (node === 'a' ? merged([nodeReport('a')]) : undefined),
+      readHistory: async () => emptyReport({ command: 'history' }),
+      flags: [],
       probe: () => cluster.probe(),
     },
     () => cluster.now,
@@ -64,6 +66,49 @@ test.each([
 ])('the page of %s, which has no report, says why', async (node, words) => {
   const page = await dashboard().later(node);
   expect(page).toContain(words);
+  expect(page).not.toMatch(GREEN);
+});
+
+describe('a search', () => {
+  const pageOf = incidentPages();
+  /** The names in the results' headings and first cells, in order. */
+  const found = async (search: string, more = {}) => {
+    const page = (await pageOf({ search, pages: {}, ...more })).replace(/^[^]*<\/header>/, '');
+    return [...page.matchAll(/<h3>(.*?)<\/h3>|<tr><td>(.*?)<\/td>/g)].map(([whole]) => whole.replace(/<.*?>/g, ''));
+  };
+
+  test.each([
+    ['node-1', {}, 'node-1'],
+    ['node-1', { node: 'node-7' }, 'node-1'],
+    ['node-1', { tab: 'why' }, 'node-1'],
+    ['disk on node-1', {}, 'Disk on node-1'],
+    ['shop/cart', {}, 'Pod shop/cart on node-12'],
+    ['shop/render', { tab: 'why' }, 'node-7'],
+    ['cannot be pulled', {}, 'CronJob billing/invoice'],
+    ['evictions start', {}, 'Disk on node-7'],
+    ['nodefs.available', {}, 'Disk on node-7'],
+    ['webhook timed out', {}, '60 Jobs of billing/invoice'],
+  ])('for %s in %j has %s first', async (search, more, first) => {
+    expect((await found(search, more))[0]).toBe(first);
+  });
+
+  test('finds a limit by its driver, and says when nothing matches', async () => {
+    expect(await found('shop/cart')).toContain('Mounts on node-12');
+    expect(await pageOf({ search: '<b>(', pages: {} })).toContain('Nothing on this page matches “&lt;b>(”');
+  });
+});
+
+test('two measures of one limit share a card, which is not left green', async () => {
+  const { cluster, later } = dashboard();
+  const slots = { node: 'a', used: 18, limit: 110 };
+  const limits = [
+    { ...slots, name: 'node-pod-slots', topHolder: 'Job x/y' },
+    { ...slots, name: 'pod-slots', exhaustedAt: ago(-90) },
+  ];
+  cluster.fleet = async () => fleetWith('ran', { limits });
+  const page = await later();
+  expect(page.match(/Pod slots on /g)).toHaveLength(1);
+  expect(page).toMatch(/runs out in about 1h \d+m.*To blame: .*Job x\/y/);
   expect(page).not.toMatch(GREEN);
 });
 
