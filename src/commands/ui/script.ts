@@ -54,6 +54,13 @@ function rememberFold(details, state) {
   history.replaceState(null, '', address);
 }
 
+// A line would otherwise break at the dashes of a flag or a name.
+function keepWordsWhole(page) {
+  const span = (textContent) => Object.assign(page.createElement('span'), { textContent });
+  for (const code of page.querySelectorAll('pre.sh > code'))
+    code.replaceChildren(...code.textContent.split(/( +)/).map((word, index) => (index % 2 ? word : span(word))));
+}
+
 async function copy(button) {
   const code = button.previousElementSibling;
   let label = 'Copied';
@@ -80,6 +87,7 @@ async function refresh() {
   document.getElementById('live').hidden = text === undefined;
   if (text !== undefined && text !== shown) {
     const next = new DOMParser().parseFromString(text.replace(/<style>[^]*?<\\/style>/, ''), 'text/html');
+    keepWordsWhole(next);
     for (const id of ['live', 'alerts', 'content']) patch(document.getElementById(id), next.getElementById(id));
     document.title = next.title;
     shown = text;
@@ -123,6 +131,7 @@ addEventListener('popstate', () => {
   refresh();
 });
 document.addEventListener('visibilitychange', () => (document.hidden ? clearTimeout(timer) : refresh()));
+keepWordsWhole(document);
 restoreFolds();
 timer = setTimeout(refresh, 500);
 `;

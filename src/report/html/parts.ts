@@ -16,12 +16,8 @@ function CopyButton(): ComponentChildren {
 /** A command, or lines of YAML. A file has no script for a button, so there a click selects the whole. */
 export function Code(props: { text: string; language?: 'sh' | 'yaml'; view?: View }): ComponentChildren {
   const { text, language = 'sh', view } = props;
-  const block = (content: ComponentChildren): ComponentChildren =>
-    h('pre', { class: language }, h('code', null, content));
-  if (!view) return block(text);
-  // A line would otherwise break at the dashes of a flag or a name.
-  const words = text.split(/( +)/).map((word, index) => (index % 2 === 0 ? h('span', null, word) : word));
-  return h('div', { class: 'code' }, block(language === 'sh' ? words : text), h(CopyButton, null));
+  const block = h('pre', { class: language }, h('code', null, text));
+  return view ? h('div', { class: 'code' }, block, h(CopyButton, null)) : block;
 }
 
 /** Advice, in which bilge puts a command between backticks. */

@@ -135,12 +135,12 @@ ${ACCOUNT_STYLES}
   td:last-child { flex: 1 0 100%; }
   /* The first row scrolls away. The tabs, the search and any alert stay. */
   .bar { top: -2rem; }
-  .bar form { display: grid; grid-template: 2rem auto / auto minmax(0, 1fr) auto; gap: 0 .5rem; padding: 0 .6rem; align-items: end; }
-  .trail { grid-area: 1 / 1 / 2 / 3; max-width: none; }
-  #live { grid-area: 1 / 3; white-space: nowrap; }
+  .bar form { display: grid; grid-template: 2rem auto / auto minmax(0, 1fr); gap: 0 .5rem; padding: 0 .6rem; align-items: end; }
+  .trail { grid-area: 1 / 1 / 2 / 3; max-width: calc(100% - 9.5rem); }
+  #live { grid-area: 1 / 1 / 2 / 3; justify-self: end; white-space: nowrap; }
   .bar nav { grid-area: 2 / 1; }
   .bar nav a { padding-inline: .5rem; }
-  .bar input { grid-area: 2 / 2 / 3 / 4; align-self: center; width: 100%; }
+  .bar input { grid-area: 2 / 2; align-self: center; width: 100%; }
 }
 @media (max-width: 36rem) {
   main { padding: .5rem .5rem 2rem; }
