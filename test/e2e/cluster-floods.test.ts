@@ -52,6 +52,7 @@ describeLab('stranded storage, floods of objects, and what causes what', (lab) =
         metadata: { name: `report-${index}` },
       })),
     );
+    await lab.sh('node test/stacks/floods/plant.mjs release');
     // It counts as it starts, and then once a minute.
     await lab.sh(`echo 'rules: {object-flood: {thresholds: {objects: 150}}, stuck-terminating: {thresholds: {overdue: 0s}}}' >/tmp/eager.yaml
       systemctl kill -s KILL kube-apiserver; systemctl restart kube-apiserver`);
@@ -63,6 +64,16 @@ describeLab('stranded storage, floods of objects, and what causes what', (lab) =
       { name: 'database-bytes', used: expect.toSatisfy((bytes) => bytes > 100_000) },
     ]);
     expect((await scan('--rule', 'object-flood')).findings).toEqual([]);
+  });
+
+  it('puts a history of revisions down to its release, as a finding and in the database', async () => {
+    await lab.until(`kubectl get --raw /metrics | grep -E '_objects.*"secrets".* 120$'`);
+    const release = { subject: { kind: 'Release', name: 'cart' } };
+    expect((await scan('--rule', 'owner-flood')).findings).toMatchObject([{ ...release, held: { objects: 120 } }]);
+    const { stdout, report } = await lab.report('why', 'database');
+    const secrets = report.accounts[0].holders.find(({ subject }) => subject.name === 'secrets');
+    expect(secrets.parts).toMatchObject([{ subject: { name: 'apps' }, parts: [release] }]);
+    expect(stdout).not.toContain('hunter2');
   });
 
   it('leads with the hung mount that keeps a pod Terminating, and links the two', async () => {

@@ -1,5 +1,6 @@
 import type { KubeApi } from '../../platform/kube/api.ts';
 import { Absent, Unavailable, type ReadContext } from '../source.ts';
+import { LARGE_OBJECT_BYTES } from './database.ts';
 import { withoutDeletedKinds } from './served.ts';
 
 export interface ObjectCounts {
@@ -7,6 +8,8 @@ export interface ObjectCounts {
   counts: Record<string, number>;
   /** The largest of the API server's databases, as allocated on disk. */
   databaseBytes?: number;
+  /** By resource, how many very large objects this API server has been sent since it started. */
+  largeWrites?: Record<string, number>;
 }
 
 /** The mean size of an object, by resource. */
@@ -23,9 +26,12 @@ const DATABASE =
   /^(?:apiserver_storage_size_bytes|(?:apiserver_storage|etcd)_db_total_size_in_bytes)(?:\{.*\})? (\S+)$/;
 
 const STORED = /^apiserver_resource_size_estimate_bytes\{(.*)\} (\S+)$/;
-const sentMetric = (figure: string): RegExp =>
-  new RegExp(`^apiserver_request_body_size(?:_bytes|s)_${figure}\\{(.*verb="(?:create|update)".*)\\} (\\S+)$`);
+const sentMetric = (figure: string, lastLabel = ''): RegExp =>
+  new RegExp(
+    `^apiserver_request_body_size(?:_bytes|s)_${figure}\\{(.*verb="(?:create|update)".*${lastLabel})\\} (\\S+)$`,
+  );
 const [SENT_BYTES, SENT_BODIES] = [sentMetric('sum'), sentMetric('count')];
+const SMALL_BODIES = sentMetric('bucket', `le="${LARGE_OBJECT_BYTES}"`);
 
 /** Listing a kind that has flooded is what tips an API server over, so its own counts are read instead. */
 export async function readObjectCounts({ api, namespace, signal }: ReadContext): Promise<ObjectCounts> {
@@ -34,7 +40,7 @@ export async function readObjectCounts({ api, namespace, signal }: ReadContext):
 }
 
 export async function readCountsAndSizes(api: KubeApi, signal: AbortSignal): Promise<ObjectCounts & ObjectSizes> {
-  const lines = await readMetrics(api, [STORED, SENT_BYTES, SENT_BODIES], signal);
+  const lines = await readMetrics(api, [STORED, SENT_BYTES], signal);
   const found = await countsIn(lines, api, signal);
   return {
     ...found,
@@ -44,7 +50,7 @@ export async function readCountsAndSizes(api: KubeApi, signal: AbortSignal): Pro
 }
 
 function readMetrics(api: KubeApi, more: RegExp[], signal: AbortSignal): Promise<string[]> {
-  const wanted = [COUNT, DATABASE, ...more];
+  const wanted = [COUNT, DATABASE, SENT_BODIES, SMALL_BODIES, ...more];
   return api.lines('/metrics', (line) => wanted.some((metric) => metric.test(line)), { signal });
 }
 
@@ -59,9 +65,14 @@ async function countsIn(lines: string[], api: KubeApi, signal: AbortSignal): Pro
 
 export function parseObjectCounts(lines: readonly string[]): ObjectCounts {
   const sizes = lines.map((line) => Number(DATABASE.exec(line)?.[1])).filter((size) => size > 0);
+  const bodies = summed(samplesOf(SENT_BODIES, lines));
+  const large = [...summed(samplesOf(SMALL_BODIES, lines))]
+    .map(([resource, small]): Sample => [resource, (bodies.get(resource) ?? 0) - small])
+    .filter(([, count]) => count > 0);
   return {
     counts: Object.fromEntries(samplesOf(COUNT, lines)),
     databaseBytes: sizes.length > 0 ? Math.max(...sizes) : undefined,
+    largeWrites: large.length > 0 ? Object.fromEntries(large) : undefined,
   };
 }
 

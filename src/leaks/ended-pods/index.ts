@@ -101,7 +101,16 @@ export const finishedJobs = defineRule({
   thresholds: {
     age: { default: 7 * 86_400_000, unit: 'duration', description: 'How long ago a Job or its pod must have ended' },
     pods: { default: 100, unit: 'count', description: "How many old pods of a namespace's pipelines are a finding" },
-    podsOfAnyAge: { default: 5000, unit: 'count', description: 'How many are one however lately they ended' },
+    anyAge: {
+      default: 5000,
+      unit: 'count',
+      description: 'How many such pods, or Jobs, are one however lately they ended',
+    },
+    failedJobs: {
+      default: 100,
+      unit: 'count',
+      description: "How many of a namespace's failed Jobs are one at any age",
+    },
   },
   actions: [deleteFinishedJob, deletePod],
   holdsEndedPods: true,

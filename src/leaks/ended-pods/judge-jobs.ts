@@ -37,7 +37,7 @@ interface Family<Member> {
 
 type Input = RuleInput<
   Given<never, 'namespaces'> & Pick<FloodParts, 'pods' | 'old-jobs'>,
-  'age' | 'pods' | 'podsOfAnyAge'
+  'age' | 'pods' | 'anyAge' | 'failedJobs'
 >;
 
 const WARNING_OBJECTS = 100;
@@ -62,6 +62,14 @@ export function judgeFinishedJobs(input: Input): RuleResult {
   }
 
   const jobs = parts['old-jobs'].jobs.filter(({ finishedAt }) => isOld(finishedAt)).map(judge);
+  const recent = parts['old-jobs'].jobs
+    .filter(({ finishedAt }) => !isOld(finishedAt) && (minAgeMs === 0 || now - finishedAt >= minAgeMs))
+    .map(judge)
+    .filter(({ stays }) => !stays);
+  const floods = [...groupBy(recent, ({ namespace }) => namespace)].filter(
+    ([, alike]) =>
+      alike.length >= thresholds.anyAge || alike.filter(({ succeeded }) => !succeeded).length >= thresholds.failedJobs,
+  );
   const strays = (parts.pods.ended?.strays ?? [])
     .filter(({ job }) => deleted.has(job.uid))
     .flatMap(({ namespace, labels, job, pods }) =>
@@ -79,6 +87,7 @@ export function judgeFinishedJobs(input: Input): RuleResult {
     leaks: [
       ...families(jobs, ({ name }) => name).map((family) => describeJobs(family, input)),
       ...families(strays, ({ job }) => `${job}-*`).map((family) => describeStrays(family, input)),
+      ...floods.map(([namespace, members]) => describeRecentJobs({ namespace, name: '*', members }, input)),
       ...judgeRuns(input),
     ],
     spared: [...jobs, ...strays].flatMap(({ uid, stays }) => (stays ? { identity: uid, reason: stays } : [])),
@@ -133,6 +142,15 @@ function describeJobs({ namespace, name, members }: Family<JudgedJob>, { now, or
       ? `take finished Jobs out of what ${deployers} applies, or make them hooks with a delete policy; a TTL may make them run again`
       : 'set ttlSecondsAfterFinished on the Job',
   };
+}
+
+/** Their number makes them a finding. Their age still decides whether they may be deleted. */
+function describeRecentJobs(family: Family<JudgedJob>, input: Input): Leak {
+  const stays = `they finished less than ${formatDuration(input.thresholds.age)} ago, and bilge deletes none before that`;
+  const examples = family.members
+    .toSorted((a, b) => Number(a.succeeded) - Number(b.succeeded))
+    .map((job) => ({ ...job, stays }));
+  return { ...describeJobs(family, input), remedy: byHand(input.origin.context, family.namespace, 'job', examples) };
 }
 
 function describeStrays({ namespace, name, members }: Family<JudgedStray>, { origin }: Input): Leak {

@@ -11,7 +11,7 @@ import type { Given } from '../../evidence/snapshot.ts';
 import type { RuleInput } from '../define.ts';
 import type { FloodParts, Runs } from './parts.ts';
 
-type Input = RuleInput<Given<never, 'namespaces'> & Pick<FloodParts, 'pods'>, 'age' | 'pods' | 'podsOfAnyAge'>;
+type Input = RuleInput<Given<never, 'namespaces'> & Pick<FloodParts, 'pods'>, 'age' | 'pods' | 'anyAge' | 'failedJobs'>;
 
 export function judgeRuns(input: Input): Leak[] {
   const { parts, now, minAgeMs, thresholds } = input;
@@ -19,7 +19,7 @@ export function judgeRuns(input: Input): Leak[] {
     const bearers = [{ what: '', keep: parts.namespaces?.find(({ name }) => name === runs.namespace)?.keep }];
     const settled = runs.endedAt.filter((at) => (minAgeMs === 0 || now - at >= minAgeMs) && !whyKept(bearers, at, now));
     const old = settled.filter((at) => now - at >= thresholds.age);
-    if (settled.length >= thresholds.podsOfAnyAge) return describeRuns(runs, settled, input);
+    if (settled.length >= thresholds.anyAge) return describeRuns(runs, settled, input);
     return old.length >= thresholds.pods ? describeRuns(runs, old, input) : [];
   });
 }

@@ -29,13 +29,24 @@ const makerDetails = defineSource({
   load: async () => (await import('./read.ts')).readMakerDetails,
 });
 
+const swollenObjects = defineSource({
+  name: 'swollen-objects',
+  role: 'other',
+  needs: [objectCounts],
+  text: { manager: 'path', field: 'word' },
+  // It reads whichever kinds the controller may list.
+  rights: [],
+  isCostly: true,
+  load: async () => (await import('./read-swollen.ts')).readSwollenObjects,
+});
+
 export const objectFlood = defineRule({
   id: 'object-flood',
-  title: 'Kinds of object whose count is out of proportion, and the size of the database',
+  title: 'Kinds of object whose count is out of proportion, objects that swell, and the size of the database',
   scope: 'cluster',
   needs: [objectCounts],
   mayBeDenied: [objectCounts],
-  wants: [makers, makerDetails],
+  wants: [makers, makerDetails, swollenObjects],
   thresholds: {
     objects: { default: 10_000, unit: 'count', description: 'The fewest objects of one kind that can be a flood' },
     perPod: {

@@ -96,8 +96,15 @@ function severityOf({ makers: [{ naming, owner }], ofItsSort }: Pile, { threshol
   return mayBeInventory ? 'info' : 'warning';
 }
 
-function diagnose({ stock, makers }: Pile, history: History | undefined): Diagnosis {
+function diagnose({ stock, makers, stalled }: Pile, history: History | undefined): Diagnosis {
   const [{ owner, naming, manager, count }] = makers;
+  if (stalled !== undefined) {
+    return {
+      cause: `${manager ?? 'whatever makes them'} leaves its namespaces behind, and ${formatCount(stalled)} of them have pods that do not start`,
+      remedy: 'delete those whose test or run is over, with all that is in them',
+      prevention: 'have each run delete its namespace even when it fails, and sweep old ones by a label',
+    };
+  }
   const { limit, collisions = 0 } = history ?? {};
   if (collisions >= LOOPING_COLLISIONS) {
     return {

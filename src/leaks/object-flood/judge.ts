@@ -6,6 +6,7 @@ import type { ObjectCounts } from '../../evidence/objects/counts.ts';
 import { assumedQuota, isEvents } from '../../evidence/objects/database.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
 import { nameMaker } from './judge-owners.ts';
+import { describeSwollen, type Swollen } from './judge-swollen.ts';
 import { stocksIn } from './piles.ts';
 import { LARGEST_NAMED, type OwnerParts } from './stock.ts';
 
@@ -20,7 +21,7 @@ export function judgeObjectFlood({
   origin,
   thresholds,
 }: RuleInput<
-  { 'object-counts': ObjectCounts } & Partial<OwnerParts>,
+  { 'object-counts': ObjectCounts; 'swollen-objects'?: Swollen[] } & Partial<OwnerParts>,
   'objects' | 'perPod' | 'databaseQuota'
 >): RuleResult {
   const { counts, databaseBytes } = parts['object-counts'];
@@ -58,7 +59,8 @@ export function judgeObjectFlood({
       },
       prevention: `give them an owner or a TTL, and a ResourceQuota on count/${resource}`,
     }));
-  if (floods.length > 0 || !isNearlyFull) return { leaks: floods, limits: limit && [limit] };
+  const swollen = (parts['swollen-objects'] ?? []).map(describeSwollen);
+  if (floods.length > 0 || !isNearlyFull) return { leaks: [...floods, ...swollen], limits: limit && [limit] };
 
   const database: Leak = {
     severity: isQuotaKnown ? 'critical' : 'info',
@@ -77,7 +79,7 @@ export function judgeObjectFlood({
     },
     prevention: "defragment regularly, and set this rule's databaseQuota",
   };
-  return { leaks: [database], limits: [limit] };
+  return { leaks: [database, ...swollen], limits: [limit] };
 }
 
 function largestMakers(resource: string, parts: Partial<OwnerParts>): string[] {

@@ -3,8 +3,9 @@ import { groupBy } from '../../core/collections.ts';
 import type { Subject } from '../../core/finding.ts';
 import { isInNamespaces } from '../../core/namespaces.ts';
 import { countOf, type Maker } from '../../evidence/objects/maker.ts';
+import { commonPattern } from '../../evidence/objects/names.ts';
 import type { RuleInput } from '../define.ts';
-import { mayFlood, type MakerDetails, type OwnerParts, type Stock } from './stock.ts';
+import { FEWEST_OBJECTS, mayFlood, type MakerDetails, type OwnerParts, type Stock } from './stock.ts';
 
 export type OwnerInput = RuleInput<OwnerParts, 'revisions' | 'objects'>;
 
@@ -16,6 +17,8 @@ export interface Pile {
   makers: [Maker, ...Maker[]];
   /** Those of every pile of its sort. */
   ofItsSort: number;
+  /** Of namespaces: how many of them have pods that do not start. */
+  stalled?: number;
 }
 
 /** Of one sort. The rest share a finding. */
@@ -39,8 +42,24 @@ export function pilesIn(input: OwnerInput): Pile[] {
     const sorts = groupBy(suspects, ({ naming, owner, release, manager }) =>
       [naming, owner?.kind ?? (release === undefined ? `/${manager ?? ''}` : '')].join(),
     );
-    return [...sorts.values()].flatMap((alike) => pilesOfOneSort(stock, alike, input));
+    return [...sorts.values()].flatMap(
+      (alike) => abandoned(stock, alike, input) ?? pilesOfOneSort(stock, alike, input),
+    );
   });
+}
+
+/** A namespace that has leaked brings its own pods, so they explain nothing. That most of them cannot start gives it away. */
+function abandoned(stock: Stock, [first, ...others]: Maker[], { parts, now, minAgeMs }: OwnerInput): Pile | undefined {
+  if (stock.resource !== 'namespaces' || first?.naming !== 'generated') return undefined;
+  const makers: Pile['makers'] = [first, ...others];
+  const patterns = makers.map(({ pattern }) => pattern);
+  const names = new RegExp(`^(?:${patterns.map((pattern) => pattern.replace(/[^a-z\d-]+/g, '.*')).join('|')})$`);
+  const stalled = (parts['maker-details'].pendingIn ?? []).filter(
+    ({ namespace, since }) => (minAgeMs === 0 || now - since >= minAgeMs) && names.test(namespace),
+  ).length;
+  const ofItsSort = countOf(makers);
+  if (stalled < Math.max(FEWEST_OBJECTS, ofItsSort / 2)) return undefined;
+  return { stock, subject: { kind: stock.kind, name: patterns.reduce(commonPattern) }, makers, ofItsSort, stalled };
 }
 
 function pilesOfOneSort(stock: Stock, alike: Maker[], input: OwnerInput): Pile[] {

@@ -58,8 +58,11 @@ export async function readMakerDetails(
     .flat()
     .filter(({ owner }) => owner?.apiVersion === 'apps/v1' && owner.kind === 'Deployment');
   const histories = await pMap(largest(deployments, FEWEST_OBJECTS), (maker) => historyOf(maker, context), IN_TURN);
+  const namespaceMakers = parts.objects.made?.find(({ resource }) => resource === 'namespaces')?.makers ?? [];
+  const isGenerating = countOf(namespaceMakers.filter(({ naming }) => naming === 'generated')) >= FEWEST_OBJECTS;
   return {
     sampled,
+    pendingIn: isGenerating ? await readPending(context) : undefined,
     counts: Object.fromEntries(Object.entries(counts).filter(([resource]) => LIVE_THINGS.includes(resource))),
     podsIn: podsIn.flat(),
     histories: histories.flat(),
@@ -118,6 +121,23 @@ async function count(plural: string, namespace: string | undefined, context: Rea
     signal.throwIfAborted();
     note(`cannot tell whether some objects are in proportion to the ${plural}: ${messageOf(error)}`, error);
     return [];
+  }
+}
+
+async function readPending({ api, signal, note }: ReadContext): Promise<MakerDetails['pendingIn']> {
+  try {
+    const oldest = await api().fold(
+      resourcePath('v1', 'pods'),
+      { fieldSelector: 'status.phase=Pending', metadataOnly: true, signal },
+      () => new Map<string, number>(),
+      (times, { metadata: { namespace = '', creationTimestamp } }: ApiObject) =>
+        times.set(namespace, Math.min(times.get(namespace) ?? Infinity, Date.parse(creationTimestamp))),
+    );
+    return [...oldest].map(([namespace, since]) => ({ namespace, since }));
+  } catch (error) {
+    signal.throwIfAborted();
+    note(`cannot tell whether the generated namespaces are in use: ${messageOf(error)}`, error);
+    return undefined;
   }
 }
 

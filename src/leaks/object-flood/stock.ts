@@ -25,6 +25,8 @@ export interface MakerDetails {
   counts: Record<string, number>;
   podsIn: { namespace: string; count: number }[];
   histories: History[];
+  /** Where pods are Pending, and since when. Read only beside many generated namespaces. */
+  pendingIn?: { namespace: string; since: number }[];
 }
 
 export interface OwnerParts {

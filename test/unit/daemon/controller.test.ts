@@ -98,6 +98,14 @@ describe('routine readings', () => {
     expect(asked).toEqual(expected);
   });
 
+  test('say at every reading what a reused part lacks', async () => {
+    const cluster = Object.assign(new MemoryCluster(object('Secret', 'key')), { forbidden: ['secrets'] });
+    expect(await readThrice(cluster, 'objects')).toMatchObject({
+      code: 'forbidden',
+      detail: expect.stringContaining('secrets'),
+    });
+  });
+
   test("reuse the API server's metrics", async () => {
     const cluster = new MemoryCluster();
     const lines = vi.spyOn(cluster, 'lines').mockResolvedValue(['apiserver_storage_objects{resource="pods"} 3']);

@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { assessSaved } from '../../../../src/commands/saved/assess.ts';
 import { Spool } from '../../../../src/commands/saved/shelf.ts';
+import { CORDON_ANNOTATION } from '../../../../src/evidence/cluster/cordon.ts';
 import { buildReport } from '../../../../src/report/build.ts';
 import { verdictOf } from '../../../../src/report/verdict.ts';
 import { list, node, pileup } from '../../../builders/dump.ts';
@@ -162,6 +163,17 @@ it.each([
   ['apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n', 'bilge lint'],
 ])('names what is wrong with bad input %#', async (content, cause) => {
   await expect(scan(content)).rejects.toThrow(cause);
+});
+
+it('keeps the field managers that tell whose a cordon is', async () => {
+  const cordoned = (managedFields) => ({
+    ...node,
+    metadata: { ...node.metadata, annotations: { [CORDON_ANNOTATION]: '{}' }, managedFields },
+    spec: { unschedulable: true },
+  });
+  const detailWith = async (managedFields) => detailOf(await scan(json(list([cordoned(managedFields)]))), 'nodes');
+  expect(await detailWith(undefined)).toContain('--show-managed-fields');
+  expect(await detailWith([{ manager: 'kubectl' }])).toBeUndefined();
 });
 
 it('gives back batches that did not fit in memory', () => {

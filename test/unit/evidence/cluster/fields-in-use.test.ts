@@ -141,7 +141,9 @@ test('the sources make the same of cut-down objects as of whole ones', async () 
   const property = fc.asyncProperty(fc.tuple(...varied), async (bodies) => {
     const whole = await read(bodies);
     expect(
-      whole.sources.filter(({ name, status }) => status !== 'ok' && !['volume-usage', 'object-counts'].includes(name)),
+      whole.sources.filter(
+        ({ name, status }) => status !== 'ok' && !['volume-usage', 'object-counts', 'swollen-objects'].includes(name),
+      ),
     ).toEqual([]);
     expect(await read(bodies.map(cutDown))).toEqual(whole);
   });

@@ -1,7 +1,16 @@
 import { expect, test } from 'vitest';
 import { finishedJobs } from '../../../../src/leaks/ended-pods/index.ts';
-import { changed, keep, MemoryCluster, object, ownedBy, type Body, type Changes } from '../../../builders/cluster.ts';
-import { endedPod, evicted } from '../../../builders/floods.ts';
+import {
+  ago,
+  changed,
+  keep,
+  MemoryCluster,
+  object,
+  ownedBy,
+  type Body,
+  type Changes,
+} from '../../../builders/cluster.ts';
+import { endedPod, evicted, finishedJob } from '../../../builders/floods.ts';
 import { managedBy } from '../../../builders/made.ts';
 
 const DAY = 24 * 60;
@@ -45,4 +54,15 @@ test.each<[string, () => Body[]]>([
   ['evicted ones, which are another leak', () => evicted(200, {}, { minutes: 30 * DAY })],
 ])('%s are no finding', async (_, pods) => {
   expect(await findingsIn(pods())).toEqual([]);
+});
+
+test('many failed Jobs are a finding before any may be deleted, and as many that succeeded are none', async () => {
+  const jobs = (count: number, type: string): Body[] => {
+    const conditions = [{ type, status: 'True', lastTransitionTime: ago(60) }];
+    return Array.from({ length: count }, (_, at) => finishedJob(`${type}-${at}`, { status: { conditions } }));
+  };
+  expect(await findingsIn(jobs(100, 'Failed'))).toMatchObject([
+    { severity: 'warning', subject: { kind: 'Job', name: '*' }, remedy: { steps: [] } },
+  ]);
+  expect(await findingsIn(jobs(99, 'Failed'), jobs(500, 'Complete'))).toEqual([]);
 });

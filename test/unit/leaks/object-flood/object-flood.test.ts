@@ -1,6 +1,7 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { objectFlood } from '../../../../src/leaks/object-flood/index.ts';
 import { parseObjectCounts, readObjectCounts } from '../../../../src/evidence/objects/counts.ts';
+import { MemoryCluster, object } from '../../../builders/cluster.ts';
 import { assessParts } from '../../../builders/node.ts';
 import { clientOf, json, plain, standIn, status, type Answer } from '../../platform/stand-in.ts';
 
@@ -44,6 +45,57 @@ it('raises an alarm on the size only against a quota that it was told', () => {
   expect(scan({}, 1.9 * GiB)).toMatchObject({ findings: [{ severity: 'info' }], limits: [{ limit: 2 * GiB }] });
   expect(scan({}, 3 * GiB)).toMatchObject({ findings: [], limits: [{ limit: 8 * GiB }] });
   expect(scan({}, 1.9 * GiB, { databaseQuota: 2 * GiB }).findings).toMatchObject([{ severity: 'critical' }]);
+});
+
+describe('an object that swells', () => {
+  const words = (entry: (index: number) => unknown) =>
+    Array.from({ length: 9000 }, (_, at) => `${entry(at)}`.padEnd(90));
+
+  async function scanAfterWriting(kind: string, spec: object, { large = 1, count = 1 } = {}) {
+    const labels = `group="",resource="${kind.toLowerCase()}s"`;
+    const lines = [
+      `apiserver_resource_objects{${labels}} ${count}`,
+      `apiserver_request_body_size_bytes_bucket{${labels},verb="update",le="50000"} 2`,
+      `apiserver_request_body_size_bytes_bucket{${labels},verb="update",le="750000"} 5`,
+      `apiserver_request_body_size_bytes_count{${labels},verb="update"} ${5 + large}`,
+    ];
+    const cluster = new MemoryCluster(object(kind, 'big', { spec }));
+    vi.spyOn(cluster, 'lines').mockImplementation(async (_, isWanted) => lines.filter(isWanted));
+    const fold = vi.spyOn(cluster, 'fold');
+    const { findings, snapshot } = await cluster.scan(objectFlood);
+    const { detail } = snapshot.sources.find(({ name }) => name === 'swollen-objects')!;
+    return { findings, detail, isReadWhole: fold.mock.calls.some(([, { metadataOnly }]) => !metadataOnly) };
+  }
+
+  it('is a warning if its entries repeat', async () => {
+    const summary = expect.stringContaining('9,000 entries in spec.users');
+    expect((await scanAfterWriting('Binding', { users: words(() => 'a') })).findings).toMatchObject([
+      { severity: 'warning', summary },
+    ]);
+    expect((await scanAfterWriting('Binding', { users: words(String) })).findings).toMatchObject([
+      { severity: 'info' },
+    ]);
+  });
+
+  it('is not one that is merely large', async () => {
+    expect(await scanAfterWriting('Dashboard', { json: 'x'.repeat(900_000) })).toMatchObject({
+      findings: [],
+      isReadWhole: true,
+    });
+  });
+
+  it.each([
+    ['Secret', {}, undefined],
+    ['ConfigMap', {}, undefined],
+    ['Binding', { large: 0 }, undefined],
+    ['Binding', { count: 5001 }, expect.stringContaining('too many')],
+  ])('is not read as a %s with %j', async (kind, metrics, detail) => {
+    expect(await scanAfterWriting(kind, { users: words(() => 'a') }, metrics)).toEqual({
+      findings: [],
+      detail,
+      isReadWhole: false,
+    });
+  });
 });
 
 // As in kubernetes/kubernetes#131901.

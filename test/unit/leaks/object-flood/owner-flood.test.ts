@@ -146,6 +146,21 @@ test.each<[string, () => Body[]]>([
   expect(await findingsIn(objects())).toEqual([]);
 });
 
+test.each([
+  [150, 150, 1],
+  [400, 150, 0],
+  [120, 99, 0],
+])('%i generated namespaces, of which %i have Pending pods, are %i findings', async (count, stalled, expected) => {
+  const namespaces = hashed(count, 'v1/Namespace', { namespace: undefined });
+  const waiting = namespaces.slice(0, stalled).flatMap(({ metadata }) => pods(1, metadata.name));
+  const findings = await findingsIn(
+    namespaces,
+    waiting,
+    times(150, (at) => pods(1, `team-${at}`)),
+  );
+  expect(findings.map(({ subject }) => subject)).toEqual(Array(expected).fill({ kind: 'Namespace', name: 'token-*' }));
+});
+
 describe('reading', () => {
   test('lists only kinds whose count allows a flood, and asks nothing more of a healthy cluster', async () => {
     const cluster = counting(clusterOf(helmHistory('a', 9), replicaSetsOf('web', 9)), {
