@@ -120,8 +120,19 @@ export interface Coverage {
   /** In a report object: findings that it had no room for. */
   omitted?: number;
   rules: RuleCoverage[];
-  /** For `lint`: how many files and workloads were checked, templates and patches `skipped`, and findings `ignored` by annotation. */
-  linted?: { files: number; workloads: number; skipped?: number; ignored?: number };
+  /** For `lint`: how many files and workloads were checked. */
+  linted?: {
+    files: number;
+    workloads: number;
+    /** Templates, patches and placeholders. */
+    skipped?: number;
+    /** Findings that annotations hid. */
+    ignored?: number;
+    /** Findings and faults that the baseline has too. */
+    known?: number;
+    /** With `--allow-empty`, no workload at all is no doubt. */
+    mayBeEmpty?: boolean;
+  };
   /** Findings that the config's exclusions hid. */
   excluded?: number;
   /** What would be findings with no minimum age. Some may be pods that are just starting or ending. */
@@ -186,4 +197,7 @@ export interface SourceStatus {
    * evidence does not hold it. `error`: it should have answered.
    */
   code?: 'forbidden' | 'unavailable' | 'error';
+  /** Where the fault is, if `name` is a file's. */
+  line?: number;
+  column?: number;
 }

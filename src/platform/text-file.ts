@@ -1,13 +1,8 @@
 // Files that a person gave us: a path, a pipe, or `-` for standard input.
-import { pipeline, Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
 import { codeOf, InputError, messageOf } from '../core/errors.ts';
 import { formatBytes } from '../core/quantity.ts';
 import { readChunks } from './own-files/index.ts';
-
-const GZIP_MARK = '1f8b';
-/** By byte order mark, which `TextDecoder` does not go by. `>` in Windows PowerShell writes the first. */
-const ENCODINGS: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
+import { gunzipped, Inflation, type Bytes } from './packed.ts';
 
 const NOT_TEXT = 'it is not UTF-8 text; save it as UTF-8';
 const CAUSES: Record<string, string> = {
@@ -43,50 +38,45 @@ export async function readTextFile(path: string, mostBytes: number): Promise<str
   return whole;
 }
 
-/**
- * The text in pieces, unzipped, with `\n` for every line end and with no byte order mark, not even where files were
- * joined. Unless `fatal` is set, bytes that are not text are replaced: a container's log in a dump can hold any.
- */
+/** The text of a file, which may be gzipped. See `decoded`. */
 export async function* streamTextFile(path: string, { fatal = false } = {}): AsyncGenerator<string> {
   try {
-    let { start, bytes } = await peek(readChunks(path));
-    // A failure on either side of the pipeline ends the reading of its last stream with that error.
-    if (start === GZIP_MARK)
-      ({ start, bytes } = await peek(pipeline(Readable.from(bytes), createGunzip(), () => undefined)));
-    const decoder = new TextDecoder(ENCODINGS[start], { fatal });
-    // The `\n` that goes with a last `\r` is in the next piece.
-    let held = '';
-    for await (const chunk of bytes) {
-      const text = held + decoder.decode(chunk, { stream: true });
-      held = /\r*$/.exec(text.slice(-2))?.[0] ?? '';
-      yield plain(text.slice(0, text.length - held.length));
-    }
-    yield plain(held + decoder.decode());
+    const inflation = new Inflation();
+    yield* decoded(await gunzipped(inflation.packed(readChunks(path)), inflation), fatal);
   } catch (error) {
-    throw new UnreadableFile(path, CAUSES[codeOf(error) ?? ''] ?? messageOf(error), error);
+    throw new UnreadableFile(path, whyUnreadable(error), error);
   }
+}
+
+/**
+ * The text in pieces, with `\n` for every line end and with no byte order mark, not even where files were joined. Unless
+ * `fatal` is set, bytes that are not text are replaced, as kubectl replaces them.
+ */
+export async function* decoded(
+  { head, bytes }: { head: Buffer; bytes: Bytes | Iterable<Buffer> },
+  fatal = false,
+): AsyncGenerator<string> {
+  const decoder = new TextDecoder(encodingOf(head), { fatal });
+  // The `\n` that goes with a last `\r` is in the next piece.
+  let held = '';
+  for await (const chunk of bytes) {
+    const text = held + decoder.decode(chunk, { stream: true });
+    held = /\r*$/.exec(text.slice(-2))?.[0] ?? '';
+    yield plain(text.slice(0, text.length - held.length));
+  }
+  yield plain(held + decoder.decode());
+}
+
+/** By byte order mark, which `TextDecoder` does not go by. `>` in Windows PowerShell writes the first. */
+export function encodingOf(head: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' {
+  const mark = head.toString('hex', 0, 2);
+  return mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8';
+}
+
+export function whyUnreadable(error: unknown): string {
+  return CAUSES[codeOf(error) ?? ''] ?? messageOf(error);
 }
 
 function plain(text: string): string {
   return text.replace(/\r\r?\n|\r/g, '\n').replaceAll('\ufeff', '');
-}
-
-/** The first two bytes in hex, and all the bytes. */
-async function peek(source: AsyncIterable<Buffer>): Promise<{ start: string; bytes: AsyncIterable<Buffer> }> {
-  const iterator = source[Symbol.asyncIterator]();
-  let head = Buffer.alloc(0);
-  while (head.length < 2) {
-    const next = await iterator.next();
-    if (next.done) break;
-    head = Buffer.concat([head, next.value]);
-  }
-  async function* bytes(): AsyncGenerator<Buffer> {
-    try {
-      yield head;
-      yield* { [Symbol.asyncIterator]: () => iterator };
-    } finally {
-      await iterator.return?.();
-    }
-  }
-  return { start: head.toString('hex', 0, 2), bytes: bytes() };
 }

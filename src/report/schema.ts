@@ -150,6 +150,8 @@ const source = object({
   code: enumOf(['forbidden', 'unavailable', 'error'])
     .optional()
     .describe('Why it failed, or with ok why a part is missing.'),
+  line: count.optional().describe("Where the fault is, if the name is a file's."),
+  column: count.optional(),
 } satisfies Shape<SourceStatus>);
 
 export const actionSchema = object({
@@ -222,7 +224,14 @@ const coverage = object({
     .describe("The cluster's rules are from the controller's report, which was read at this time."),
   omitted: count.optional().describe('Findings that a report object had no room for.'),
   rules: array(ruleCoverage),
-  linted: object({ files: count, workloads: count, skipped: count.optional(), ignored: count.optional() }).optional(),
+  linted: object({
+    files: count,
+    workloads: count,
+    skipped: count.optional(),
+    ignored: count.optional(),
+    known: count.optional().describe('Findings and faults that the baseline has too.'),
+    mayBeEmpty: boolean().optional().describe('--allow-empty was given.'),
+  }).optional(),
   excluded: count.optional().describe("Findings that the config's exclusions hid."),
   young: count.optional().describe('What would be findings with no minimum age.'),
   filtered: count.optional().describe('Findings that --finding, -l or -n hid.'),

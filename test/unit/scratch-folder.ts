@@ -1,6 +1,6 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 
 /** An empty folder that lasts as long as the current test. */
@@ -14,4 +14,14 @@ export function scratchFile(name: string, content: string | Buffer): string {
   const path = join(scratchFolder(), name);
   writeFileSync(path, content);
   return path;
+}
+
+/** A folder with these files, by their paths. */
+export function scratchTree(files: Record<string, string | Buffer>): string {
+  const folder = scratchFolder();
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
 }

@@ -20,7 +20,18 @@ import {
   unlinkSync,
   writeFile as writeTo,
 } from 'node:fs';
-import { access, mkdir, readdir, realpath, rename, stat, unlink, writeFile } from 'node:fs/promises';
+import {
+  access,
+  mkdir,
+  open as openHandle,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  stat,
+  unlink,
+  writeFile,
+} from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 
@@ -49,6 +60,15 @@ export const fileOperations = {
   makeFolder: (path: string) => mkdir(path, { recursive: true, mode: 0o700 }),
   overwrite: (path: string, text: string) => writeFile(path, text),
   writePrivateFile,
+  replaceFile,
+  size: async (path: string) => (await stat(path)).size,
+  /** Up to a chunk of the bytes from `start` to `end`. */
+  async readAt(path: string, start: number, end: number): Promise<Buffer> {
+    const file = await openHandle(path);
+    const buffer = Buffer.alloc(Math.min(end - start, CHUNK_BYTES));
+    const { bytesRead } = await file.read(buffer, 0, buffer.length, start).finally(() => file.close());
+    return buffer.subarray(0, bytesRead);
+  },
 
   open: (path: string) => promisify(open)(path, constants.O_RDONLY),
   /** Empty at the end. */
@@ -96,7 +116,7 @@ async function writePrivateFile(path: string, text: string | Buffer): Promise<vo
   if (existing && !existing.isFile()) return writeFile(path, text);
 
   const target = existing ? await realpath(path) : path;
-  const draft = join(dirname(target), `.bilge-${randomBytes(6).toString('hex')}.tmp`);
+  const draft = draftFor(target);
   try {
     await writeFile(draft, text, { flag: 'wx', mode: 0o600, flush: true });
     await rename(draft, target);
@@ -104,4 +124,35 @@ async function writePrivateFile(path: string, text: string | Buffer): Promise<vo
     await unlink(draft).catch(() => undefined);
     throw error;
   }
+}
+
+/**
+ * Gives a person's file new content at one stroke, with its mode and owner, and leaves a link to it a link. Returns why
+ * not, if it no longer holds `expected`, or has other names that would keep the old content.
+ */
+async function replaceFile(path: string, content: Buffer, expected: Buffer): Promise<'changed' | 'linked' | undefined> {
+  const target = await realpath(path);
+  const { mode, uid, gid, nlink } = await stat(target);
+  if (nlink > 1) return 'linked';
+  // A rename asks only for the right to the folder.
+  await access(target, constants.W_OK);
+  const draft = draftFor(target);
+  const file = await openHandle(draft, 'wx', 0o600);
+  try {
+    await file.writeFile(content);
+    await file.chown(uid, gid);
+    await file.chmod(mode);
+    await file.sync();
+    await file.close();
+    if (!expected.equals(await readFile(target))) return 'changed';
+    await rename(draft, target);
+    return undefined;
+  } finally {
+    await file.close();
+    await unlink(draft).catch(() => undefined);
+  }
+}
+
+function draftFor(target: string): string {
+  return join(dirname(target), `.bilge-${randomBytes(6).toString('hex')}.tmp`);
 }
