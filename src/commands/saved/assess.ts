@@ -16,8 +16,7 @@ import { damaged, openSnapshot } from '../config/snapshot-file.ts';
 import type { LookingFlags } from '../options.ts';
 import { snapshotOfDump } from './dump-snapshot.ts';
 import { Dump } from './dump.ts';
-import { readSaved, type SnapshotFile } from './files.ts';
-import { nameOf } from './pieces.ts';
+import { nameOf, readSaved, type SnapshotFile } from './files.ts';
 
 interface SavedAssessment<Flags> {
   assessment: Assessment;
@@ -36,7 +35,7 @@ export async function assessSaved<Flags extends LookingFlags>(
   const choices = await choose(flags);
   const dump = new Dump();
   try {
-    const files = await readSaved(paths, dump);
+    const { snapshots: files, unread, notes } = await readSaved(paths, dump);
     if (files.length > 0 && dump.shelves.size > 0)
       throw new InputError('--from takes either snapshots or what kubectl printed, not both');
     if (files.length > 0) return await assessSnapshots(files, flags);
@@ -46,15 +45,29 @@ export async function assessSaved<Flags extends LookingFlags>(
     const rules = rulesFor(scopesOf(['cluster'], flags, 'a dump'), choices);
     const snapshot = await snapshotOfDump(dump, sourcesOf(rules), flags.namespace);
     return {
-      assessment: assess(snapshot, rules, choices.settings, choices.isSelected),
+      assessment: withUnread(assess(snapshot, rules, choices.settings, choices.isSelected), unread),
       flags,
       settings: choices.settings,
       recording: `kubectl's output in ${names}`,
-      notes: ['Ages count up to the newest time in the dump, which may be earlier than when it was made.'],
+      notes: ['Ages count up to the newest time in the dump, which may be earlier than when it was made.', ...notes],
     };
   } finally {
     dump.close();
   }
+}
+
+/** Any rule may have missed something in a file that could not be read. */
+function withUnread(assessment: Assessment, unread: SourceStatus[]): Assessment {
+  if (unread.length === 0) return assessment;
+  const { snapshot, rules } = assessment;
+  const names = unread.map(({ name }) => name);
+  return {
+    ...assessment,
+    snapshot: { ...snapshot, sources: [...snapshot.sources, ...unread] },
+    rules: rules.map((rule) =>
+      rule.status === 'ran' ? { ...rule, faults: [...(rule.faults ?? []), ...names] } : rule,
+    ),
+  };
 }
 
 export async function assessSnapshots<Flags extends LookingFlags>(

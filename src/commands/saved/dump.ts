@@ -1,8 +1,8 @@
-import { InputError } from '../../core/errors.ts';
-import { sharedLabels } from '../../core/object.ts';
-import { LAST_APPLIED } from '../../evidence/objects/names.ts';
 import type { Kind } from '../../evidence/objects/census.ts';
+import { LAST_APPLIED } from '../../evidence/objects/names.ts';
+import { detached } from '../../platform/documents/excerpt.ts';
 import type { ApiMetadata } from '../../platform/kube/metadata.ts';
+import { CrossCheck } from './cross-check.ts';
 import { isWellKnown, kindOf, shelfNameOf } from './dump-kinds.ts';
 import { Shelf, Spool } from './shelf.ts';
 
@@ -14,23 +14,22 @@ interface Item {
   items?: unknown;
 }
 
-interface Listed {
-  kind?: string;
-  metadata: Partial<ApiMetadata>;
-  spec?: { nodeName?: string; containers?: unknown };
-  status?: {
-    phase?: string;
-    active?: number | { uid?: string }[];
-    conditions?: { type?: string; status?: string }[];
-    allocatable?: unknown;
-  };
+/** What a file's place in a dump says that it lists. */
+export interface Listing {
+  of?: Pick<Kind, 'apiVersion' | 'kind'>;
+  namespace?: string;
 }
 
-/** One object says that another exists. */
-interface Claim {
-  by: string;
-  namespace: string;
-  madeAt: number;
+/** What a document was. */
+export interface Filed {
+  /** It is a list, or has an object. */
+  isFromApi: boolean;
+  /** Something of it was kept, if only that a list is empty. */
+  isOfUse: boolean;
+  /** An object of a well-known kind that no cluster gave, and that was left out: "Pod web". */
+  manifest?: string;
+  /** It has an item that says nothing of what it is. */
+  hasKindless: boolean;
 }
 
 /** They hold what only their owners should read. */
@@ -41,8 +40,8 @@ const UNNAMED = '';
 const PAST_TIME =
   /"(?:creationTimestamp|last\w+Time|lastTimestamp|(?:start|completion|event|renew)Time|startedAt|finishedAt)":"(\d{4}-[^"]+)"/g;
 
-/** kubectl lists one kind after another, so what is younger than this may have come or gone in between. */
-const SETTLED_MS = 2 * 60_000;
+/** Tools list this namespace, which holds no workloads, only when asked for all. */
+const ONLY_WITH_ALL = ['kube-node-lease', 'kube-system'];
 
 /** What `kubectl` printed, sorted by kind. */
 export class Dump {
@@ -51,69 +50,87 @@ export class Dump {
   /** By resource. */
   readonly kinds = new Map<string, Kind>();
   readonly crossCheck = new CrossCheck();
-  /** From `kubectl cluster-info dump -A`, which takes no filter. */
+  /** From a tool that lists every namespace, and takes no filter. */
   hasEveryPod = false;
   newestTime = 0;
   readonly #spool = new Spool();
   #list = new Map<string, Shelf>();
   #listNamespaces = new Set<string>();
-  #hasObjects = false;
+  #filed: Partial<Filed> = {};
 
-  addItems(file: string, items: unknown[]): void {
+  /** Of the document that is being read. `holder` is a list within it. */
+  addItems(items: unknown[], holder?: Item): void {
+    const kind = isTyped(holder) ? holder.kind.replace(/List$/, '') : undefined;
     for (const item of items) {
       if (!isObject(item)) continue;
-      if (Array.isArray(item.items)) this.addItems(file, item.items);
-      else this.#add(file, item);
+      if (Array.isArray(item.items)) this.addItems(item.items, item);
+      else this.#add(item.kind === undefined && kind ? { ...item, kind, apiVersion: holder?.apiVersion } : item);
     }
   }
 
-  /** `namespace` is the one that the file is known to list. Returns whether the document came from the API. */
-  endDocument(file: string, document: unknown, namespace?: string): boolean {
-    const whole: Item = Array.isArray(document)
-      ? { kind: 'List', items: document }
-      : isObject(document)
-        ? document
-        : {};
+  /** `document` is undefined for one that could not be read to its end. What came before that is kept. */
+  endDocument(document: unknown, listing: Listing): Filed {
+    const whole: Item = Array.isArray(document) ? { items: document } : isObject(document) ? document : {};
     const { kind = '', apiVersion = 'v1' } = whole;
     const isList = 'items' in whole;
-    if (isList && Array.isArray(whole.items)) this.addItems(file, whole.items);
-    else if (!isList && kind !== '') this.#add(file, whole);
+    if (isList && Array.isArray(whole.items)) this.addItems(whole.items);
+    else if (!isList && kind !== '') this.#add(whole);
 
-    const itemKind = isList ? kind.replace(/List$/, '') : '';
-    const isNamespaced = this.#listNamespaces.size > 0 || namespace !== undefined;
-    const named = itemKind === '' ? undefined : shelfNameOf(this.#learn(apiVersion, itemKind, isNamespaced));
+    const listed = isTyped(whole) ? { apiVersion, kind: kind.replace(/List$/, '') } : listing.of;
+    const isNamespaced = this.#listNamespaces.size > 0 || listing.namespace !== undefined;
+    const named = isList && listed ? this.#learn(listed.apiVersion, listed.kind, isNamespaced) : undefined;
+    const hasKindless = this.#list.has(UNNAMED) && named === undefined;
     if (named !== undefined) this.#shelf(this.#list, UNNAMED);
+    let isOfUse = false;
     for (const [key, shelf] of this.#list) {
       const plural = key === UNNAMED ? named : key;
       if (plural === undefined) continue;
-      if (namespace !== undefined) shelf.namespaces.add(namespace);
+      isOfUse = true;
+      // The items of a list name their namespace themselves.
+      if (listing.namespace !== undefined && isList && !this.#filed.isFromApi) shelf.namespaces.add(listing.namespace);
       // One `kubectl get` lists either one namespace or all. Whether it was filtered is for the cross-check.
       shelf.isWhole = this.#listNamespaces.size > 1;
       this.#shelf(this.shelves, plural).absorb(shelf);
     }
-    const isFromApi = isList || this.#hasObjects;
+    const filed = { isFromApi: isList, isOfUse, hasKindless, ...this.#filed };
     this.#list = new Map();
     this.#listNamespaces = new Set();
-    this.#hasObjects = false;
-    return isFromApi;
+    this.#filed = {};
+    return filed;
+  }
+
+  /** After a folder or an archive, in which each namespace may have lists of its own. */
+  endBundle(): void {
+    const objects = this.shelves.get('namespaces')?.objects() ?? [];
+    const all = [...ONLY_WITH_ALL, ...Array.from(objects, (each) => (each as Item).metadata?.name ?? '')];
+    for (const [plural, shelf] of this.shelves) {
+      if (!all.every((namespace) => shelf.namespaces.has(namespace))) continue;
+      shelf.isWhole = true;
+      this.hasEveryPod ||= plural === 'pods';
+    }
+  }
+
+  /** Something could not be read, and may have held anything. */
+  doubt(): void {
+    this.hasEveryPod = false;
+    for (const shelf of this.shelves.values()) shelf.isWhole = false;
   }
 
   close(): void {
     this.#spool.close();
   }
 
-  #add(file: string, item: Item): void {
+  #add(item: Item): void {
     const { kind, apiVersion = 'v1', metadata } = item;
-    if (!isObject(metadata)) return;
-    this.#hasObjects = true;
-    const { namespace, uid, creationTimestamp, name = '' } = metadata;
+    if (!isObject(metadata) || typeof apiVersion !== 'string' || !['string', 'undefined'].includes(typeof kind)) return;
+    this.#filed.isFromApi = true;
+    const { uid, creationTimestamp, name = '' } = metadata;
+    const namespace = typeof metadata.namespace === 'string' ? detached(metadata.namespace) : undefined;
     if (namespace !== undefined) this.#listNamespaces.add(namespace);
     const isRead = kind === undefined || isWellKnown(kindOf(apiVersion, kind, true).resource);
-    if (kind !== undefined && (!uid || !creationTimestamp)) {
-      if (!isRead) return;
-      throw new InputError(
-        `${file}: ${kind} ${name} has no uid or creationTimestamp, so it is not as a cluster gave it; check manifests with bilge lint`,
-      );
+    if (!uid || !creationTimestamp) {
+      if (kind !== undefined && isRead) this.#filed.manifest ??= `${kind} ${name}`;
+      return;
     }
     if (isRead) this.crossCheck.add({ ...item, metadata });
     // Those of pods that simply run are most of a dump's bytes.
@@ -126,15 +143,15 @@ export class Dump {
     // In another kind, a field of such a name may hold a time to come.
     const times = isRead ? [...json.matchAll(PAST_TIME)].map(([, time]) => time) : [creationTimestamp];
     for (const time of times) this.newestTime = Math.max(this.newestTime, Date.parse(time ?? '') || 0);
-    const shelf = kind === undefined ? UNNAMED : shelfNameOf(this.#learn(apiVersion, kind, namespace !== undefined));
+    const shelf = kind === undefined ? UNNAMED : this.#learn(apiVersion, kind, namespace !== undefined);
     this.#shelf(this.#list, shelf).add(json, namespace);
   }
 
-  /** Gives its resource. */
+  /** Gives the name of its shelf. */
   #learn(apiVersion: string, name: string, namespaced: boolean): string {
     const kind = kindOf(apiVersion, name, namespaced);
     if (!this.kinds.get(kind.resource)?.namespaced) this.kinds.set(kind.resource, kind);
-    return kind.resource;
+    return shelfNameOf(kind.resource);
   }
 
   #shelf(shelves: Map<string, Shelf>, plural: string): Shelf {
@@ -148,63 +165,7 @@ function isObject(value: unknown): value is Item {
   return typeof value === 'object' && value !== null;
 }
 
-/** A list does not say whether `-l` or `--field-selector` made it. But its objects name each other, which can show that. */
-class CrossCheck {
-  readonly #nodes = new Set<string>();
-  readonly #readyNodes = new Set<string>();
-  readonly #jobs = new Set<string>();
-  readonly #podOwners = new Set<string>();
-  /** By the UID of the Job, or the name of the node. */
-  readonly #claimed = {
-    pods: new Map<string, Claim>(),
-    jobs: new Map<string, Claim>(),
-    nodes: new Map<string, Claim>(),
-  };
-  #podLabels?: Record<string, string>;
-
-  add({ kind, metadata, spec, status = {} }: Listed): void {
-    const { namespace = '', name = '', uid = '', labels = {}, creationTimestamp = '', deletionTimestamp } = metadata;
-    const claim = (): Claim => ({
-      by: `${kind ?? 'Pod'} ${namespace}/${name}`,
-      namespace,
-      madeAt: Date.parse(creationTimestamp),
-    });
-    const { phase, active, conditions } = status;
-    // The items of a list such as a PodList have no kind.
-    if (kind === 'Pod' || (kind === undefined && spec?.containers)) {
-      this.#podLabels = sharedLabels([{ labels: this.#podLabels ?? labels }, { labels }]);
-      const owner = metadata.ownerReferences?.find(
-        ({ apiVersion, kind }) => apiVersion === 'batch/v1' && kind === 'Job',
-      );
-      if (owner) this.#podOwners.add(owner.uid);
-      if (deletionTimestamp) return;
-      if (owner) this.#claimed.jobs.set(owner.uid, claim());
-      if (phase === 'Running' && spec?.nodeName) this.#claimed.nodes.set(spec.nodeName, claim());
-    } else if (kind === 'Node' || (kind === undefined && status.allocatable)) {
-      this.#nodes.add(name);
-      if (conditions?.some((each) => each.type === 'Ready' && each.status === 'True')) this.#readyNodes.add(name);
-    } else if (kind === 'Job' || (kind === undefined && !Array.isArray(active))) {
-      this.#jobs.add(uid);
-      if (active && !deletionTimestamp) this.#claimed.pods.set(uid, claim());
-    } else if (Array.isArray(active)) {
-      // Of its last run alone, the status may be ahead of the list.
-      for (const job of active.slice(0, -1)) this.#claimed.jobs.set(job.uid ?? '', claim());
-    }
-  }
-
-  /** An object that shows that the dump lacks one of that kind, among those in a namespace for which it `speaks`. */
-  witness(plural: 'pods' | 'jobs' | 'nodes', now: number, speaks: (namespace: string) => boolean): string | undefined {
-    const present = { pods: this.#podOwners, jobs: this.#jobs, nodes: this.#nodes }[plural];
-    for (const [key, { by, madeAt, namespace }] of this.#claimed[plural])
-      if (!present.has(key) && now - madeAt > SETTLED_MS && speaks(namespace)) return by;
-    return undefined;
-  }
-
-  /** Why the pods look chosen. In a whole list they have no label in common, and every Ready node runs one. */
-  whyPodsSeemChosen(): string | undefined {
-    const [label] = Object.entries(this.#podLabels ?? {});
-    if (label) return `every pod has the label ${label.join('=')}`;
-    const idle = [...this.#readyNodes].find((node) => !this.#claimed.nodes.has(node));
-    return idle && `no pod is running on node ${idle}`;
-  }
+/** As a PodList is, and a List is not. */
+function isTyped(list: Item | undefined): list is Item & { kind: string } {
+  return typeof list?.kind === 'string' && list.kind !== 'List';
 }

@@ -55,9 +55,9 @@ async function demo(): Promise<SnapshotFile> {
 async function readSnapshots(paths: string[]): Promise<SnapshotFile[]> {
   const dump = new Dump();
   try {
-    const files = await readSaved(paths, dump);
+    const { snapshots } = await readSaved(paths, dump);
     if (dump.shelves.size > 0) throw new InputError('what kubectl printed holds no accounts; give why a snapshot');
-    return files;
+    return snapshots;
   } finally {
     dump.close();
   }

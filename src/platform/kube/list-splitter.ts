@@ -49,22 +49,6 @@ export class ListSplitter {
 
   /** Returns the items that this chunk completes. */
   push(chunk: Buffer): unknown[] {
-    return this.#scan(chunk, false).items;
-  }
-
-  /** For a stream of several documents: stops where this one ends, and then returns the `rest` of the chunk too. */
-  pushUntilEnd(chunk: Buffer): { items: unknown[]; rest?: Buffer } {
-    return this.#scan(chunk, true);
-  }
-
-  /** The document that `pushUntilEnd` came to the end of, without the items that it returned. It need not be a list. */
-  document(): unknown {
-    const document = parseJson(this.#envelope + this.#take(Buffer.alloc(0)));
-    if (document === undefined) throw new MalformedList();
-    return document;
-  }
-
-  #scan(chunk: Buffer, stopsAtEnd: boolean): { items: unknown[]; rest?: Buffer } {
     let items: unknown[] = [];
     let start = 0;
     let lastComma = -1;
@@ -82,10 +66,6 @@ export class ListSplitter {
         this.#openArray(chunk.subarray(start, at));
         start = at;
       } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
-        if (stopsAtEnd && depth === 1) {
-          this.#pending.push(chunk.subarray(start, at));
-          return { items, rest: chunk.subarray(at) };
-        }
         if (depth-- !== ITEMS_DEPTH || !this.#inItems) continue;
         items = items.concat(this.#takeItems(chunk.subarray(start, at - 1), false));
         this.#inItems = false;
@@ -102,7 +82,7 @@ export class ListSplitter {
     this.#pending.push(chunk.subarray(start));
     this.#pendingBytes += chunk.length - start;
     if (this.#pendingBytes + this.#envelope.length > MOST_PENDING_BYTES) throw new MalformedList();
-    return { items };
+    return items;
   }
 
   /** Undefined when the list stopped before its end. */

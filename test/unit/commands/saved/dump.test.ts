@@ -53,6 +53,9 @@ it.each([
   ['a bare array', json(whole.items)],
   ['JSON lists in a row', json(list([...a.all, ...b.all, proxy])) + json(list([node]))],
   ['YAML lists in a row', `${yaml(list([...a.all, ...b.all, proxy]))}---\n${yaml(node)}`],
+  ['a warning before JSON', `Warning: v1 Endpoints is deprecated\n${json(whole)}`],
+  ['a warning before YAML', `W0301 10:00:00.000000  7 warnings.go:70] a: b: c\n${yaml(whole)}`],
+  ['a List in a List', json(list([whole]))],
   ['the same list twice', json(whole) + json(whole)],
 ])('reads %s the same', async (_, content) => {
   const [{ findings, limits }, plain] = [await scan(content), await scan(json(whole))];
@@ -63,7 +66,8 @@ it('reads long YAML in batches, and still names the line of a fault', async () =
   const long = list(pileup('a', 700).all);
   const text = yaml(long);
   expect((await scan(text)).findings).toEqual((await scan(json(long))).findings);
-  await expect(scan(`${text}kind: List\n`)).rejects.toThrow(`:${text.split('\n').length}: not valid YAML`);
+  const { snapshot } = await scan(`${text}a: b: c\n`);
+  expect(snapshot.sources.at(-1)).toMatchObject({ status: 'failed', line: text.split('\n').length });
 }, 30_000);
 
 it('takes a kind that the dump lacks as unknown', async () => {
@@ -157,7 +161,10 @@ it.each([
   [json(whole).slice(0, 5000), 'is cut short'],
   [yaml(list(a.all)).replace(/^kind: List.*/ms, ''), 'is cut short'],
   [gzipSync(json(whole)).subarray(0, 500), 'is cut short'],
-  [json(whole).replace('"kind": "Pod"', 'kind'), 'not valid JSON'],
+  [
+    json(list(a.pods.slice(0, 3))).replace('"kind": "Pod",', '"kind": "Pod"'),
+    /line \d+, column \d+: not valid YAML or JSON/,
+  ],
   ['NAME READY\nweb 1/1\n', 'is not a snapshot'],
   [json(list([])), 'there are no Pods'],
   ['apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n', 'bilge lint'],
