@@ -1,2 +1,2 @@
-export const FORMATS = ['table', 'json', 'yaml', 'markdown', 'html', 'sarif', 'prometheus'] as const;
+export const FORMATS = ['table', 'json', 'yaml', 'markdown', 'html', 'sarif', 'junit', 'github', 'prometheus'] as const;
 export type Format = (typeof FORMATS)[number];

@@ -18,6 +18,10 @@ export async function render(report: Report, format: Format, terminal: Terminal)
       return (await import('./html/page.ts')).renderHtml(report);
     case 'sarif':
       return (await import('./sarif.ts')).renderSarif(report);
+    case 'junit':
+      return (await import('./junit.ts')).renderJunit(report);
+    case 'github':
+      return (await import('./github.ts')).renderGithub(report);
     case 'prometheus':
       return (await import('./prometheus.ts')).renderPrometheus(report);
   }

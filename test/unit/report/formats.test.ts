@@ -16,7 +16,7 @@ const awkward = JSON.parse(
 ) as Report;
 const all = Object.entries({ ...reports, awkward: { ...awkward, limits: [...awkward.limits, ...awkward.limits] } });
 
-describe.each(['table', 'markdown', 'html', 'sarif'] as const)('-o %s', (format) => {
+describe.each(['table', 'markdown', 'html', 'sarif', 'junit', 'github'] as const)('-o %s', (format) => {
   test('says what was not covered', async () => {
     const text = await print(reports.blind, format);
     for (const words of [
