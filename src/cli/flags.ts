@@ -166,7 +166,17 @@ export function addSnapshotFlags(command: Command): Command {
 }
 
 export function addLintFlags(command: Command): Command {
-  command.option('--live', "check the cluster's workloads");
+  command
+    .option('--live', "check the cluster's workloads")
+    .option('--baseline <file>', 'show only what is new since this report of -o json', text)
+    .option('--allow-empty', 'pass over named files that are no manifests, and exit 0 if none has a workload')
+    .option('--fix', 'print a diff that mends what has one right answer')
+    .option('-y, --yes', 'with --fix: edit the files; without it nothing changes')
+    .option(
+      '--allow <check>',
+      "with --fix: also write this check's suggested values, or with disruptive all (repeatable)",
+      repeated,
+    );
   return addAll(command, addClusterFlags, addNamespaceFlags, addChoiceFlags, addReportFlags);
 }
 

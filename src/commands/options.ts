@@ -51,6 +51,11 @@ export interface WhyFlags extends ScanFlags {
 
 export interface LintFlags extends LookingFlags {
   live?: boolean;
+  baseline?: string;
+  allowEmpty?: boolean;
+  fix?: boolean;
+  yes?: boolean;
+  allow?: string[];
 }
 
 export interface ReclaimFlags extends LookingFlags, ActingFlags {

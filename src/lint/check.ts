@@ -1,12 +1,17 @@
-import type { Severity } from '../core/finding.ts';
+import type { Risk, Severity } from '../core/finding.ts';
 import type { Threshold } from '../leaks/define.ts';
 import type { FieldPath } from './fields.ts';
 import type { Workload } from './workload.ts';
 
-/** With this one field set, the check passes. */
+/** The field to set. */
 export interface Fix {
   field: FieldPath;
   value: string | number;
+  /**
+   * `safe`: it is the one right answer, and `--fix` writes it. `disruptive`: the value is a choice that could harm the
+   * workload, so that takes `--allow`. `manual`: something else must change with it.
+   */
+  risk: Risk;
   /** What to weigh before taking it. */
   caveat?: string;
 }

@@ -1,9 +1,10 @@
 import { parseSchedule } from '../core/cron.ts';
 import type { Fix } from './check.ts';
-import { textAt, valueAt } from './fields.ts';
+import { choiceAt, numberAt, textAt, valueAt } from './fields.ts';
 import type { Workload } from './workload.ts';
 
 export const JOB_SPEC = ['spec', 'jobTemplate', 'spec'];
+export const CONCURRENCY_POLICIES = ['Allow', 'Forbid', 'Replace'];
 
 const DAY = 86_400_000;
 // A fixed start, so that a verdict does not change with the day on which CI runs.
@@ -12,7 +13,8 @@ const A_MONDAY = Date.UTC(2024, 0, 1);
 /** Undefined unless it is a CronJob whose Jobs have no deadline. */
 export function policyWithoutDeadline({ object, batchKind }: Workload): string | undefined {
   if (batchKind !== 'CronJob' || valueAt(object, ...JOB_SPEC, 'activeDeadlineSeconds') !== undefined) return undefined;
-  return textAt(object, 'spec', 'concurrencyPolicy') ?? 'Allow';
+  const written = textAt(object, 'spec', 'concurrencyPolicy') ?? 'Allow';
+  return choiceAt(CONCURRENCY_POLICIES, written) ?? written;
 }
 
 /** Milliseconds from a first run until `runs` more have started. Undefined for a schedule that is invalid or never due. */
@@ -27,9 +29,12 @@ export function timeForRuns({ object }: Workload, runs: number): number | undefi
 
 export function deadlineFix(workload: Workload): Fix {
   const interval = timeForRuns(workload, 1) ?? DAY;
+  // The author has said that a pod may take this long, and it must first be scheduled and pulled.
+  const podSeconds = numberAt(workload.object, ...workload.podSpec, 'activeDeadlineSeconds') ?? 0;
   return {
     field: [...JOB_SPEC, 'activeDeadlineSeconds'],
-    value: Math.max(600, Math.min(interval, DAY) / 1000),
+    value: Math.max(podSeconds + 600, Math.min(interval, DAY) / 1000),
+    risk: 'disruptive',
     caveat: 'choose more seconds than the longest healthy run takes',
   };
 }

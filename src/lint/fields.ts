@@ -39,3 +39,26 @@ export function describePath(path: FieldPath): string {
     .join('')
     .slice(1);
 }
+
+// The API server refuses each of the next three as it is written, and `lint` says so. The checks go by what was meant.
+
+/** In quotes too. */
+export function numberAt(root: unknown, ...path: FieldPath): number | undefined {
+  const value = valueAt(root, ...path);
+  if (typeof value === 'string') return /^(0|[1-9]\d{0,14})$/.test(value) ? Number(value) : undefined;
+  return Number.isInteger(value) ? (value as number) : undefined;
+}
+
+/** In quotes too. */
+export function flagAt(root: unknown, ...path: FieldPath): boolean | undefined {
+  const value = valueAt(root, ...path);
+  if (typeof value === 'boolean') return value;
+  const word = choiceAt(['true', 'false'], value);
+  return word === undefined ? undefined : word === 'true';
+}
+
+/** In any case. */
+export function choiceAt(choices: readonly string[], root: unknown, ...path: FieldPath): string | undefined {
+  const word = textAt(root, ...path)?.toLowerCase();
+  return choices.find((choice) => choice.toLowerCase() === word);
+}

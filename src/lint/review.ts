@@ -3,44 +3,55 @@ import { SEVERITIES, type Finding, type Remedy } from '../core/finding.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Check, Fix } from './check.ts';
 import { describePath } from './fields.ts';
-import type { Spec } from './workload.ts';
+import { spelt, type Change, type Spec } from './workload.ts';
 
-interface Review {
-  /** The most severe first, and then in the order of the specs. */
-  findings: Finding[];
-  /** How many more the annotations hid. */
-  ignored: number;
+/** A finding, with what a baseline and `--fix` need to know of it. */
+export interface Reviewed {
+  finding: Finding;
+  /** The ids that it would have as the first of the objects that are alike, and as a later one. */
+  ids: [first: string, later: string];
+  /** An annotation hides it. */
+  isIgnored: boolean;
+  risk: Fix['risk'];
+  change?: Change;
 }
 
-export function review(specs: readonly Spec[], checks: readonly Check[], settings: Settings): Review {
-  const idOf = distinctIds();
-  const findings: Finding[] = [];
-  let ignored = 0;
-  for (const spec of specs) {
-    const { subject, labels, written } = spec;
-    for (const check of checks) {
-      const flaws = check.find(spec, thresholdsOf(check, settings));
-      for (const { part = [], at, fix, evidence = [], ...wording } of flaws) {
-        const id = idOf([check.id, subject.kind, subject.namespace, subject.name, ...part], written?.file);
-        if (spec.ignored.includes(check.id)) {
-          ignored++;
-          continue;
-        }
-        findings.push({
+/** The findings that no annotation hides. */
+export function review(specs: readonly Spec[], checks: readonly Check[], settings: Settings): { findings: Finding[] } {
+  const shown = specs.flatMap(reviewer(checks, settings)).filter(({ isIgnored }) => !isIgnored);
+  return { findings: bySeverity(shown).map(({ finding }) => finding) };
+}
+
+/** The most severe first, and then in the order of the specs. */
+export function bySeverity(reviewed: Reviewed[]): Reviewed[] {
+  return reviewed.toSorted((a, b) => SEVERITIES.indexOf(b.finding.severity) - SEVERITIES.indexOf(a.finding.severity));
+}
+
+/** Takes one spec after another. Nothing that it returns holds on to the spec. */
+export function reviewer(checks: readonly Check[], settings: Settings): (spec: Spec) => Reviewed[] {
+  const idsOf = distinctIds();
+  const thresholds = checks.map((check) => thresholdsOf(check, settings));
+  return (spec) =>
+    checks.flatMap((check, index) =>
+      check.find(spec, thresholds[index] ?? {}).map(({ part = [], at, fix, evidence = [], ...wording }) => {
+        const { subject, labels, written, template } = spec;
+        const where = template === undefined ? [] : [template];
+        const identity = [check.id, subject.kind, subject.namespace, subject.name, ...where, ...part];
+        const { id, ids } = idsOf(identity, written?.file);
+        const change = written?.changeOf(fix.field, fix.value);
+        const finding = {
           id,
           rule: check.id,
           subject: { ...subject, file: written?.file, ...written?.placeOf(at) },
           labels,
           ...wording,
-          evidence,
+          evidence: [...where.map((path) => `it is in the pod template at ${path}`), ...evidence],
           held: {},
-          remedy: remedyOf(spec, fix),
-        });
-      }
-    }
-  }
-  findings.sort((a, b) => SEVERITIES.indexOf(b.severity) - SEVERITIES.indexOf(a.severity));
-  return { findings, ignored };
+          remedy: remedyOf(fix, change),
+        };
+        return structuredClone({ finding, ids, isIgnored: spec.ignored.includes(check.id), risk: fix.risk, change });
+      }),
+    );
 }
 
 function thresholdsOf({ id, thresholds }: Check, { rules }: Settings): Record<string, number> {
@@ -49,28 +60,29 @@ function thresholdsOf({ id, thresholds }: Check, { rules }: Settings): Record<st
 }
 
 /** An id outlasts edits and renames. Only an object that is written twice, as in two overlays, needs its file too. */
-function distinctIds(): (identity: unknown[], file?: string) => string {
+function distinctIds(): (identity: unknown[], file?: string) => Pick<Reviewed, 'ids'> & { id: string } {
   const seen = new Map<string, number>();
   const countOf = (key: string): number => {
     const earlier = seen.get(key) ?? 0;
     seen.set(key, earlier + 1);
     return earlier;
   };
+  const digest = (key: string): string => createHash('sha256').update(key).digest('hex').slice(0, 10);
   return (identity, file) => {
     const [plain, inFile] = [JSON.stringify(identity), JSON.stringify([identity, file])];
-    const key = countOf(plain) === 0 ? plain : inFile + String(countOf(inFile));
-    return createHash('sha256').update(key).digest('hex').slice(0, 10);
+    const isFirst = countOf(plain) === 0;
+    const [first, later] = [digest(plain), digest(inFile + String(isFirst ? 0 : countOf(inFile)))];
+    return { id: isFirst ? first : later, ids: [first, later] };
   };
 }
 
-function remedyOf({ written }: Spec, { field, value, caveat }: Fix): Remedy {
-  const edit = written?.editOf(field);
+function remedyOf({ field, value, caveat }: Fix, change: Change | undefined): Remedy {
+  const advice = change?.advice;
   const holder = describePath(field.slice(0, -1));
-  const where = edit ? `${edit.action} line ${edit.line}, in ${holder}` : `set this in ${holder}`;
-  const scalar = typeof value === 'number' || /^[\w/.-]+$/.test(value) ? String(value) : JSON.stringify(value);
+  const where = advice ? `${advice.action} line ${advice.line}, in ${holder}` : `set this in ${holder}`;
   return {
     summary: caveat === undefined ? where : `${where}; ${caveat}`,
     steps: [],
-    lines: [`${edit?.indent ?? ''}${String(field.at(-1))}: ${scalar}`],
+    lines: [`${advice?.indent ?? ''}${String(field.at(-1))}: ${spelt(value)}`],
   };
 }

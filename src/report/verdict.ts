@@ -76,9 +76,11 @@ function countFailedSteps(report: Report): number {
 function doubtsOf(report: Report): string[] {
   const { rules, onlyFindings = [], linted } = report.coverage;
   const blind = rules.filter(({ status }) => status === 'blind').length;
-  const hasRun = rules.some(({ status }) => status === 'ran') || hasNothingToFind(report);
+  const hasRun =
+    rules.some(({ status }) => status === 'ran') || hasNothingToFind(report) || linted?.mayBeEmpty === true;
   const faults = isJudgedByTargets(report) ? [] : [...new Set(rules.flatMap(({ faults = [] }) => faults))];
-  const unread = linted ? report.sources.filter(({ status }) => status === 'failed').map(({ name }) => name) : [];
+  const failed = linted ? report.sources.filter(({ status }) => status === 'failed') : [];
+  const unread = new Set(failed.map(({ name }) => name));
   // A finding that this run cleared is known by its actions.
   const known = new Set([...report.findings.map(({ id }) => id), ...ownActions(report).map(({ finding }) => finding)]);
   const unknown = onlyFindings.filter((id) => !known.has(id));
@@ -86,7 +88,7 @@ function doubtsOf(report: Report): string[] {
     report.stopped === true && 'the run was stopped early',
     !hasRun && 'no rule ran',
     hasRun && blind > 0 && `${counted(blind, 'rule')} did not run`,
-    faults.length + unread.length > 0 && `${listed([...faults, ...unread])} could not be read`,
+    faults.length + unread.size > 0 && `${listed([...faults, ...unread])} could not be read`,
     unknown.length > 0 && `there is no finding ${listed(unknown)} here now`,
     ...fleetGaps(report),
   ].filter((doubt) => doubt !== false);
@@ -110,7 +112,7 @@ function setAsideOf({ coverage, command }: Report): string[] {
   const filters = [onlyFindings && '--finding', selector && '-l', namespace && '-n'].filter(
     (flag) => typeof flag === 'string',
   );
-  const ignored = linted?.ignored ?? 0;
+  const { ignored = 0, known = 0 } = linted ?? {};
   const noun = command === 'lint' ? 'check' : 'rule';
   return [
     young > 0 &&
@@ -118,6 +120,7 @@ function setAsideOf({ coverage, command }: Report): string[] {
     filtered > 0 && `${counted(filtered, 'other finding')} not shown (leave out ${listed(filters)})`,
     excluded > 0 && `the config's exclusions hide ${formatCount(excluded)} (leave out --config)`,
     ignored > 0 && `annotations hide ${formatCount(ignored)}`,
+    known > 0 && `the baseline hides ${formatCount(known)} (leave out --baseline)`,
     omitted > 0 && `${formatCount(omitted)} omitted from reports (see --node NAME)`,
     namespace !== undefined && `${describeNamespaces(namespace)} only`,
     selector !== undefined && `labels ${selector} only`,
@@ -184,6 +187,8 @@ function allClear(report: Report): string {
       : 'nothing to find: what the chosen rules look at is not here';
   }
   const state = hasActed(report) ? 'left' : 'found';
+  if (linted?.workloads === 0) return 'no workload to check';
+  if (linted?.known) return 'nothing new since the baseline';
   if (filtered > 0) return `nothing ${state} of what was asked for`;
   return linted?.skipped === undefined ? `no leaks ${state} in what was covered` : 'nothing found in what was checked';
 }

@@ -1,7 +1,7 @@
 import { parseQuantity } from '../../core/quantity.ts';
 import { JOB_SPEC } from '../../lint/cronjob.ts';
 import { describePath, listAt, textAt, valueAt, type FieldPath } from '../../lint/fields.ts';
-import { memoryVolumesOf, sizeLimitUnder } from '../../lint/pod-spec.ts';
+import { memoryVolumesOf, RUNTIME_SHM_BYTES, sizeLimitUnder } from '../../lint/pod-spec.ts';
 import { workloadOf } from '../../lint/workload.ts';
 import { parseJson } from '../../platform/kube/json.ts';
 import type { AdmissionFlags } from '../options.ts';
@@ -74,10 +74,12 @@ function sizeLimitsFor(pod: unknown, standard: string): Default[] {
   const workload = workloadOf(pod);
   // A mirror pod only reports a file on the node, and changing it would make the report untrue.
   if (!workload || annotationOf(pod, 'kubernetes.io/config.mirror') !== undefined) return [];
-  return memoryVolumesOf(workload).flatMap(({ path, memoryLimit }) => {
+  return memoryVolumesOf(workload).flatMap(({ path, memoryLimit, isSharedMemory }) => {
     if (valueAt(pod, ...path, 'sizeLimit') !== undefined) return [];
     const isTooLarge = memoryLimit !== undefined && memoryLimit / 2 < (parseQuantity(standard) ?? 0);
-    return { path: [...path, 'sizeLimit'], value: isTooLarge ? sizeLimitUnder(memoryLimit) : standard };
+    const value = isTooLarge ? sizeLimitUnder(memoryLimit) : standard;
+    if (isSharedMemory && (parseQuantity(value) ?? 0) <= RUNTIME_SHM_BYTES) return [];
+    return { path: [...path, 'sizeLimit'], value };
   });
 }
 

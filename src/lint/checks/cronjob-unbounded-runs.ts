@@ -2,7 +2,7 @@ import { formatDuration } from '../../core/duration.ts';
 import { counted } from '../../core/prose.ts';
 import { defineCheck } from '../check.ts';
 import { deadlineFix, JOB_SPEC, podDeadlineEvidence, policyWithoutDeadline, timeForRuns } from '../cronjob.ts';
-import { textAt, valueAt } from '../fields.ts';
+import { flagAt, numberAt, textAt } from '../fields.ts';
 
 const DAY = 86_400_000;
 
@@ -21,14 +21,14 @@ export const cronJobUnboundedRuns = defineCheck({
   find(workload, { podsPerNode, criticalWithin, warningWithin }) {
     if (policyWithoutDeadline(workload) !== 'Allow') return [];
     const { object } = workload;
-    const [parallelism = 1, completions = Infinity] = ['parallelism', 'completions']
-      .map((field) => valueAt(object, ...JOB_SPEC, field))
-      .map((count) => (typeof count === 'number' ? count : undefined));
+    const [parallelism = 1, completions = Infinity] = ['parallelism', 'completions'].map((field) =>
+      numberAt(object, ...JOB_SPEC, field),
+    );
     const podsPerRun = Math.max(1, Math.min(parallelism, completions));
     const fillsIn = timeForRuns(workload, Math.max(1, Math.ceil(podsPerNode / podsPerRun)));
     const mitigations = [
       ...podDeadlineEvidence(workload),
-      ...(valueAt(object, 'spec', 'suspend') === true ? ['it is suspended, so nothing starts for now'] : []),
+      ...(flagAt(object, 'spec', 'suspend') === true ? ['it is suspended, so nothing starts for now'] : []),
       ...(fillsIn === undefined ? ['its schedule is not valid, or is never due'] : []),
     ];
     const urgency = mitigations.length > 0 ? Infinity : (fillsIn ?? Infinity);

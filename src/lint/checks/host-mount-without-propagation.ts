@@ -17,13 +17,18 @@ export const hostMountWithoutPropagation = defineCheck({
         if (isInit || propagation !== 'None' || !ABOVE_POD_VOLUMES.has(hostPath)) return [];
         // The API server refuses propagation on a recursively read-only mount.
         if ((textAt(object, ...path, 'recursiveReadOnly') ?? 'Disabled') !== 'Disabled') return [];
+        const isChosen = textAt(object, ...path, 'mountPropagation') !== undefined;
         return {
           severity: runsToAnEnd ? 'info' : 'warning',
           part: [name, mountPath],
           at: path,
           summary: `Container ${name} can keep other pods' volumes mounted after the kubelet has unmounted them.`,
           cause: `volume ${volume} is the host's ${hostPath}, mounted with no propagation, so it holds a private copy of each mount that was there at its start`,
-          fix: { field: [...path, 'mountPropagation'], value: 'HostToContainer' },
+          fix: {
+            field: [...path, 'mountPropagation'],
+            value: 'HostToContainer',
+            risk: isChosen ? 'disruptive' : 'safe',
+          },
           prevention: 'mount only the folder that is needed, or let unmounts through with HostToContainer',
         };
       }),

@@ -21,6 +21,7 @@ export const jobWithoutTtl = defineCheck({
         fix: {
           field: ['spec', 'ttlSecondsAfterFinished'],
           value: 86_400,
+          risk: 'disruptive',
           caveat: 'a tool that restores missing objects, such as Argo CD or Flux, then runs it again',
         },
         prevention: 'give a TTL to every Job that no CronJob makes',

@@ -27,6 +27,7 @@ export const mountInsideBidirectional = defineCheck({
           fix: {
             field,
             value: elsewhere + inner.mountPath,
+            risk: 'manual',
             caveat: isRedundant
               ? 'or remove this mount, since the outer one shows the same folder there'
               : 'point the program at the new path',

@@ -1,110 +1,130 @@
-import { dirname, join, resolve } from 'node:path';
-import { messageOf } from '../../core/errors.ts';
+import { createHash, type Hash } from 'node:crypto';
 import { describeObject } from '../../core/object.ts';
 import { counted, listed } from '../../core/prose.ts';
+import { detached } from '../../platform/documents/excerpt.ts';
+import { LIMITS } from '../../platform/documents/fault.ts';
+import { describeProblem } from '../../platform/documents/reader.ts';
 import { onFile } from '../../platform/own-files/index.ts';
-import { readTextFile, UnreadableFile } from '../../platform/text-file.ts';
-import { isFragment, type Reading } from '../workload.ts';
-import { MOST_BYTES } from './documents.ts';
-import { parseManifest, type Manifest } from './manifest.ts';
+import { filesBelow } from '../../platform/own-files/walk.ts';
+import { streamTextFile, UnreadableFile, whyUnreadable } from '../../platform/text-file.ts';
+import { isFragment, type Change, type Reading, type Spec } from '../workload.ts';
+import { readManifest, type Manifest } from './manifest.ts';
+import { Surroundings } from './surroundings.ts';
 
-const NOTHING: Manifest = { specs: [], objects: 0, patches: [], isTemplate: false };
+const DATA_FILE = /\.(ya?ml|json)$/i;
+/** macOS leaves a binary ._NAME beside each file that it archives. */
+const PASSED_OVER = /^(\.git|node_modules|\._.*)$/;
+const MANIFEST_WORDS = /apiVersion|\bkind"?:/i;
 
 interface Entry {
   path: string;
-  /** Given by the user, and not found in a folder. */
+  /** The user says that it is a manifest. Any other file is one only if it has a manifest's words. */
   isNamed: boolean;
   /** Why a folder could not be listed. */
-  problem?: string;
+  error?: unknown;
 }
 
-export async function readFiles(paths: readonly string[], stop?: AbortSignal): Promise<Reading> {
-  const all: (Manifest & { file: string })[] = [];
-  for (const entry of await filesIn(paths)) {
+interface Options {
+  stop?: AbortSignal;
+  /** Takes the files that are named as if they had been found in a folder. */
+  allowEmpty?: boolean;
+  /** To be edited. */
+  fix?: boolean;
+}
+
+export interface FilesReading extends Reading {
+  repairs: Change[];
+  /** With `fix`: by file, the digest of the text that was read. */
+  digests: Map<string, string>;
+}
+
+export async function readFiles(
+  paths: readonly string[],
+  take: (spec: Spec) => void,
+  options: Options = {},
+): Promise<FilesReading> {
+  const reading: FilesReading = { sources: [], notes: [], files: 0, repairs: [], digests: new Map() };
+  const skipped = { templates: [] as string[], placeholders: [] as string[], patches: [] as string[] };
+  const entries = await filesIn(paths, options);
+  const surroundings = new Surroundings();
+  await surroundings.addKustomizations(entries.map(({ path }) => path));
+
+  for (const entry of entries) {
     const file = entry.path === '-' ? 'stdin' : entry.path;
-    all.push({ file, ...(stop?.aborted ? { ...NOTHING, problem: 'the time ran out' } : await read(entry, file)) });
+    const { isChartTemplate = false, isPatch = false } = entry.path === '-' ? {} : await surroundings.of(entry.path);
+    const hash = options.fix ? createHash('sha256') : undefined;
+    const { objects, faults, templateLine, placeholderLine } = await readManifest(
+      { file, isChartTemplate },
+      textOf(entry, options.stop, hash),
+      (spec) => {
+        if (isPatch || isFragment(spec)) skipped.patches.push(detached(`${describeObject(spec.subject)} in ${file}`));
+        else take(spec);
+      },
+    ).catch(asManifest);
+
+    if (objects > 0) reading.files++;
+    if (hash) reading.digests.set(file, hash.digest('hex'));
+    if (templateLine !== undefined) skipped.templates.push(`${file}:${templateLine}`);
+    else if (placeholderLine !== undefined) skipped.placeholders.push(`${file}:${placeholderLine}`);
+    for (const { repair, ...fault } of faults) {
+      const { line, column } = fault;
+      reading.sources.push({ name: file, status: 'failed', detail: describeProblem(fault), line, column });
+      if (repair) reading.repairs.push(repair);
+    }
   }
 
-  const patchFiles = new Set(all.flatMap(({ file, patches }) => patches.map((patch) => resolve(dirname(file), patch))));
-  const templates = all.filter(({ isTemplate }) => isTemplate).map(({ file }) => file);
-  const manifests = all.filter(({ isTemplate }) => !isTemplate);
-  const patches: string[] = [];
-  const specs = manifests.flatMap(({ file, specs: own }) =>
-    own.filter((spec) => {
-      const isPatch = patchFiles.has(resolve(file)) || isFragment(spec);
-      if (isPatch) patches.push(`${describeObject(spec.subject)} in ${file}`);
-      return !isPatch;
-    }),
-  );
-  const files = manifests.filter(({ objects }) => objects > 0).length;
-  return {
-    specs,
-    files,
-    skipped: templates.length + patches.length || undefined,
-    sources: [
-      ...(files > 0 ? [{ name: 'manifests', status: 'ok' as const }] : []),
-      ...manifests.flatMap(({ file, problem }) =>
-        problem === undefined ? [] : { name: file, status: 'failed' as const, detail: problem },
-      ),
-    ],
-    notes: [
-      ...skipped(templates, 'unrendered template', 'helm template'),
-      ...skipped(patches, 'partial spec', 'kustomize build'),
-    ],
-  };
+  if (reading.files > 0) reading.sources.unshift({ name: 'manifests', status: 'ok' });
+  reading.skipped = Object.values(skipped).flat().length || undefined;
+  reading.notes = [
+    ...note(skipped.templates, 'unrendered template', 'helm template .'),
+    ...note(skipped.placeholders, 'placeholder', 'envsubst <FILE'),
+    ...note(skipped.patches, 'partial spec', 'kustomize build .'),
+  ];
+  return reading;
 }
 
-async function read({ path, isNamed, problem }: Entry, file: string): Promise<Manifest> {
-  if (problem !== undefined) return { ...NOTHING, problem };
-  try {
-    const text = await readTextFile(path, MOST_BYTES);
-    // Other JSON is often large, or has comments.
-    if (!isNamed && /\.json$/i.test(path) && !text.includes('apiVersion')) return NOTHING;
-    return parseManifest(file, text);
-  } catch (error) {
-    if (!(error instanceof UnreadableFile)) throw error;
-    return { ...NOTHING, problem: error.problem };
+function asManifest(error: unknown): Manifest {
+  if (!(error instanceof UnreadableFile)) throw error;
+  return { objects: 0, faults: [{ cause: error.problem }] };
+}
+
+/** Nothing, for a file of another kind: those are often large, or have comments, or are no YAML at all. */
+async function* textOf({ path, isNamed, error }: Entry, stop?: AbortSignal, hash?: Hash): AsyncGenerator<string> {
+  if (error !== undefined) throw new UnreadableFile(path, whyUnreadable(error));
+  let held: string[] | undefined = isNamed ? undefined : [];
+  let length = 0;
+  for await (const text of streamTextFile(path)) {
+    if (stop?.aborted) throw new UnreadableFile(path, 'the time ran out');
+    if (length === 0 && text.slice(0, 512).includes('\0'))
+      throw new UnreadableFile(path, 'it is not UTF-8 text; save it as UTF-8, or unpack it if it is an archive');
+    hash?.update(text);
+    length += text.length;
+    if (!held) yield text;
+    else if (MANIFEST_WORDS.test((held.at(-1)?.slice(-20) ?? '') + text)) {
+      yield* [...held, text];
+      held = undefined;
+    } else if (length > LIMITS.yamlLength) return;
+    else held.push(text);
   }
 }
 
-function skipped(names: string[], noun: string, renderer: string): string[] {
+function note(names: string[], noun: string, renderer: string): string[] {
   if (names.length === 0) return [];
-  const advice = `Lint the output instead, as in \`${renderer} . | bilge lint -\`.`;
+  const advice = `Lint the output instead, as in \`${renderer} | bilge lint -\`.`;
   return [`Skipped ${counted(names.length, noun)}: ${listed(names, Infinity)}. ${advice}`];
 }
 
 /** Each file once, in order of name. Links to folders are followed only where they are named. */
-async function filesIn(paths: readonly string[]): Promise<Entry[]> {
+async function filesIn(paths: readonly string[], { allowEmpty = false }: Options): Promise<Entry[]> {
   const entries = new Map<string, Entry>();
+  async function add(entry: Entry): Promise<void> {
+    const identity = await onFile('realpath', entry.path).catch(() => entry.path);
+    if (entry.isNamed || !entries.has(identity)) entries.set(identity, entry);
+  }
   for (const path of paths) {
     const isFolder = path !== '-' && (await onFile('kind', path).catch(() => undefined)) === 'folder';
-    for (const entry of isFolder ? await walk(path) : [{ path, isNamed: true }]) {
-      const identity = await onFile('realpath', entry.path).catch(() => entry.path);
-      if (entry.isNamed || !entries.has(identity)) entries.set(identity, entry);
-    }
+    if (!isFolder) await add({ path, isNamed: !allowEmpty });
+    else for await (const found of filesBelow(path, DATA_FILE, PASSED_OVER)) await add({ ...found, isNamed: false });
   }
   return [...entries.values()];
-}
-
-async function walk(folder: string, found: Entry[] = []): Promise<Entry[]> {
-  const children = await onFile('list', folder).catch((error: unknown) => {
-    found.push({ path: folder, isNamed: false, problem: messageOf(error) });
-    return [];
-  });
-  for (const child of children.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    const path = join(folder, child.name);
-    // macOS leaves a binary ._NAME beside each file that it archives.
-    if (/^(\.git|node_modules|\._.*)$/.test(child.name)) continue;
-    if (child.kind === 'folder') await walk(path, found);
-    else if (/\.(ya?ml|json)$/i.test(child.name) && (await isWorthOpening(path))) found.push({ path, isNamed: false });
-  }
-  return found;
-}
-
-/** A pipe would block. A dangling link is opened, so that it is reported. */
-function isWorthOpening(path: string): Promise<boolean> {
-  return onFile('kind', path).then(
-    (kind) => kind === 'file',
-    () => true,
-  );
 }

@@ -30,11 +30,11 @@ interface Search {
   signal?: AbortSignal;
 }
 
-export async function readLive(api: KubeApi, search: Search): Promise<Reading> {
+export async function readLive(api: KubeApi, search: Search, take: (spec: Spec) => void): Promise<Reading> {
   await requireNamespaces(api, search.namespace, search.signal);
   const results = await Promise.all(KINDS.map((kind) => listOwners(acrossNamespaces(api), kind, search)));
+  for (const { specs } of results) specs.forEach(take);
   return {
-    specs: results.flatMap(({ specs }) => specs),
     sources: results.map(({ source }) => source),
     notes: [],
     files: 0,

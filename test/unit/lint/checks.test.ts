@@ -1,24 +1,23 @@
 import { readFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../../src/core/settings.ts';
+import { describe, expect, test } from 'vitest';
 import { checks } from '../../../src/lint/checks/index.ts';
-import { parseManifest } from '../../../src/lint/input/manifest.ts';
-import { review } from '../../../src/lint/review.ts';
+import { lintText } from './lint-text.ts';
 
 const read = (path: string) => readFileSync(new URL(`../../../${path}`, import.meta.url), 'utf8');
 const samples = `${read('test/manifests/cronjob.yaml')}---\n${read('test/manifests/flawed.yaml')}`;
 
-function lint(text: string) {
-  const { specs, problem } = parseManifest('a.yaml', text);
-  expect(problem).toBeUndefined();
+async function lint(text: string) {
+  const { specs, faults, findings } = await lintText(text);
+  expect(faults).toEqual([]);
   expect(specs).not.toEqual([]);
-  return review(specs, checks, DEFAULT_SETTINGS).findings;
+  return findings;
 }
 
-const verdicts = (object: object) => lint(JSON.stringify(object)).map(({ rule, severity }) => `${severity} ${rule}`);
+const verdicts = async (object: object) =>
+  (await lint(JSON.stringify(object))).map(({ rule, severity }) => `${severity} ${rule}`);
 
-test('the CronJob of kubernetes/kubernetes#76570 is critical', () => {
-  expect(lint(read('test/manifests/cronjob.yaml'))).toMatchObject([
+test('the CronJob of kubernetes/kubernetes#76570 is critical', async () => {
+  expect(await lint(read('test/manifests/cronjob.yaml'))).toMatchObject([
     {
       rule: 'cronjob-unbounded-runs',
       severity: 'critical',
@@ -29,20 +28,20 @@ test('the CronJob of kubernetes/kubernetes#76570 is critical', () => {
   ]);
 });
 
-test('a schedule of seconds fills a node no sooner than one of minutes', () => {
+test('a schedule of seconds fills a node no sooner than one of minutes', async () => {
   const often = read('test/manifests/cronjob.yaml').replace(/schedule: .*/, "schedule: '@every 10s'");
-  expect(lint(often)).toMatchObject([
+  expect(await lint(often)).toMatchObject([
     { evidence: ['its schedule is @every 10s'], outlook: expect.stringContaining('1h 50m') },
   ]);
 });
 
-test.each(checks)('$id passes once its lines are added, and the other ids stay', ({ id }) => {
-  const before = lint(samples);
+test.each(checks)('$id passes once its lines are added, and the other ids stay', async ({ id }) => {
+  const before = await lint(samples);
   const finding = before.find(({ rule }) => rule === id);
   const [, action, line] = /^(add after|replace) line (\d+)/.exec(finding.remedy.summary);
   const replaced = action === 'replace' ? 1 : 0;
   const fixed = samples.split('\n').toSpliced(Number(line) - replaced, replaced, ...finding.remedy.lines);
-  expect(lint(fixed.join('\n')).map((each) => each.id)).toEqual(
+  expect((await lint(fixed.join('\n'))).map((each) => each.id)).toEqual(
     before.filter((each) => each !== finding).map((each) => each.id),
   );
 });
@@ -111,8 +110,8 @@ test.each([
     object('argoproj.io/v1alpha1', 'Rollout', { template: { spec: host('/').spec } }),
     'warning host-mount-without-propagation',
   ],
-])('flags %s', (_, spec, verdict) => {
-  expect(verdicts(spec)).toEqual([verdict]);
+])('flags %s', async (_, spec, verdict) => {
+  expect(await verdicts(spec)).toEqual([verdict]);
 });
 
 test.each([
@@ -145,15 +144,104 @@ test.each([
   ['a subPath of /', host('/', { subPath: 'etc' })],
   ["the kubelet's plugin sockets", host('/var/lib/kubelet/plugins_registry')],
   ['/ in an init container', host('/', {}, { containers: [container()], initContainers: [writer()] })],
-  [
-    'fields of the wrong type',
-    pod({ volumes: [null, 3, { name: [] }], containers: [container({ volumeMounts: 'a' }), null] }),
-  ],
-])('passes %s', (_, spec) => {
-  expect(verdicts(spec)).toEqual([]);
+])('passes %s', async (_, spec) => {
+  expect(await verdicts(spec)).toEqual([]);
 });
 
-test('an object that is written twice has two ids', () => {
-  const ids = lint(`${samples}---\n${samples}---\n${samples}`).map(({ id }) => id);
+test('an object that is written twice has two ids', async () => {
+  const ids = (await lint(`${samples}---\n${samples}---\n${samples}`)).map(({ id }) => id);
   expect(new Set(ids).size).toBe(3 * checks.length);
+});
+
+describe('advice', () => {
+  const writing = (mountPath, resources = {}) => container({ resources, volumeMounts: [{ name: 'v', mountPath }] });
+  const limit = (memory) => ({ limits: { memory } });
+
+  test.each([
+    ['/dev/shm with no limit', memory(undefined, [writing('/dev/shm')]), 'sizeLimit: 1Gi'],
+    [
+      '/dev/shm with a request',
+      memory(undefined, [writing('/dev/shm/', { requests: { memory: '8Gi' } })]),
+      'sizeLimit: 8Gi',
+    ],
+    ['/dev/shm under 4Gi', memory(undefined, [writing('/dev/shm', limit('4Gi'))]), 'sizeLimit: 2Gi'],
+    ['/dev/shm under 128Mi', memory(undefined, [writing('/dev/shm', limit('128Mi'))]), 'sizeLimit: 128Mi'],
+    ['/dev/shm that its author sized', memory('8Gi', [writing('/dev/shm', limit('4Gi'))]), 'memory: 12Gi'],
+    ["a database's files", memory(undefined, [writing('/var/lib/postgresql')]), 'sizeLimit: 1Gi'],
+    [
+      'a pod that may take two hours',
+      cronJob({}, { template: template({ activeDeadlineSeconds: 7200 }) }),
+      'activeDeadlineSeconds: 7800',
+    ],
+  ])('for %s keeps what it is for', async (_, spec, line) => {
+    expect(await lint(JSON.stringify(spec))).toMatchObject([{ remedy: { lines: [line] } }]);
+  });
+});
+
+describe('a custom kind', () => {
+  const flawed = { spec: host('/').spec };
+  const group = (groupName) => ({ groupName, template: flawed });
+  const ray = (...names) =>
+    object('ray.io/v1', 'RayCluster', { headGroupSpec: { template: flawed }, workerGroupSpecs: names.map(group) });
+
+  test('has each of its pod templates checked, under ids that outlast their order', async () => {
+    const ids = async (spec) => (await lint(JSON.stringify(spec))).map(({ id }) => id);
+    const [head, cpu, gpu] = await ids(ray('cpu', 'gpu'));
+    expect(new Set([head, cpu, gpu]).size).toBe(3);
+    expect(await ids(ray('gpu', 'cpu'))).toEqual([head, gpu, cpu]);
+  });
+
+  test('has the objects that it carries checked as themselves', async () => {
+    const work = object('work.open-cluster-management.io/v1', 'ManifestWork', { workload: { manifests: [cronJob()] } });
+    expect(await lint(JSON.stringify(work))).toMatchObject([
+      { rule: 'cronjob-unbounded-runs', subject: { kind: 'CronJob' } },
+    ]);
+  });
+
+  test.each([
+    ['a pattern', { spec: { rules: [{ pattern: { spec: { containers: [{ name: '*' }] } } }] } }],
+    ['a schema', { spec: { properties: { containers: { type: 'array' } } } }],
+    ['a status', { status: { template: flawed } }],
+  ])('has no pod template in %s', async (_, fields) => {
+    const { specs, faults } = await lintText(JSON.stringify({ ...object('example.com/v1', 'Thing', {}), ...fields }));
+    expect([specs, faults]).toEqual([[], []]);
+  });
+});
+
+describe('a value that the API server would refuse', () => {
+  test.each([
+    [
+      cronJob({ concurrencyPolicy: 'Replace', failedJobsHistoryLimit: '500' }),
+      'failedJobsHistoryLimit must be a whole number; write 500',
+      'warning cronjob-large-history',
+    ],
+    [
+      cronJob({ schedule: '@hourly' }, { parallelism: '10' }),
+      'parallelism must be a whole number',
+      'critical cronjob-unbounded-runs',
+    ],
+    [cronJob({ suspend: 'true' }), 'write true without quotes', 'info cronjob-unbounded-runs'],
+    [cronJob({ concurrencyPolicy: 'allow' }), 'write Allow', 'critical cronjob-unbounded-runs'],
+    [cronJob({ concurrencyPolicy: 'Never' }), 'must be one of Allow, Forbid, Replace', undefined],
+    [cronJob({}, { activeDeadlineSeconds: '10m' }), 'activeDeadlineSeconds must be a whole number', undefined],
+    [memory('8GB', [writer('4Gi')]), 'sizeLimit must be a quantity', undefined],
+    [memory('8Gi', [writer('4 Gi')]), 'limits.memory must be a quantity', undefined],
+    [pod({ volumes: [null, 3], containers: [container(), null] }), 'volumes must be a list of mappings', undefined],
+    [
+      object('apps/v1', 'Deployment', template().spec),
+      'has its containers in spec.template.spec, not in spec',
+      undefined,
+    ],
+  ])('is named, and turns no check off in silence: %#', async (spec, cause, verdict) => {
+    const { faults, findings } = await lintText(JSON.stringify(spec, null, 2));
+    expect(faults).toMatchObject([{ line: expect.any(Number), cause: expect.stringContaining(cause) }]);
+    expect(findings.map(({ rule, severity }) => `${severity} ${rule}`)).toEqual(verdict ? [verdict] : []);
+  });
+
+  test('is no fault if a script will fill it in, and is said to be unchecked', async () => {
+    expect(await lintText(JSON.stringify(memory('${SIZE}', [writer('1Gi')])))).toMatchObject({
+      faults: [],
+      placeholderLine: 1,
+    });
+  });
 });

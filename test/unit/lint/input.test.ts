@@ -1,28 +1,33 @@
-import { mkdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseAllDocuments, stringify } from 'yaml';
 import { DEFAULT_SETTINGS } from '../../../src/core/settings.ts';
 import { checks } from '../../../src/lint/checks/index.ts';
-import { MOST_BYTES } from '../../../src/lint/input/documents.ts';
 import { readFiles } from '../../../src/lint/input/files.ts';
-import { parseManifest } from '../../../src/lint/input/manifest.ts';
 import { review } from '../../../src/lint/review.ts';
-import { scratchFile, scratchFolder } from '../scratch-folder.ts';
+import { scratchFile, scratchTree } from '../scratch-folder.ts';
+import { lintText } from './lint-text.ts';
 
 const sample = (name: string) => readFileSync(new URL(`../../manifests/${name}.yaml`, import.meta.url), 'utf8');
 const [clean, cronJob] = [sample('flawed'), sample('cronjob')];
 const items = parseAllDocuments(clean).map((document) => document.toJS());
 const list = { apiVersion: 'v1', kind: 'List', items };
 
+async function read(paths: string[], options = {}) {
+  const specs = [];
+  return { specs, ...(await readFiles(paths, (spec) => specs.push(spec), options)) };
+}
+
 async function findingsIn(content: string | Buffer) {
-  const { specs, sources } = await readFiles([scratchFile('a.yaml', content)]);
+  const { specs, sources } = await read([scratchFile('a.yaml', content)]);
   expect(sources).toEqual([{ name: 'manifests', status: 'ok' }]);
   return review(specs, checks, DEFAULT_SETTINGS).findings.map(({ id, severity, cause }) => ({ id, severity, cause }));
 }
 
 test.each([
   ['CRLF', clean.replaceAll('\n', '\r\n')],
+  ['Latin-1 in a comment', Buffer.from(`# caf\xe9\n${clean}`, 'latin1')],
   ['a BOM', `\ufeff${clean}`],
   ['UTF-16', Buffer.from(`\ufeff${clean.replaceAll('\n', '\r\n')}`, 'utf16le')],
   ['empty documents and comments', `---\n# {{ none }}\n---\n${clean.replaceAll('---', '...\n---\n--- # next')}---\n`],
@@ -47,28 +52,26 @@ test.each([
 });
 
 test('a folder: other files are passed over, templates and patches named, and a broken file stops nothing', async () => {
-  const folder = scratchFolder();
-  for (const [name, text] of Object.entries({
+  const folder = scratchTree({
     'alerts.yaml': 'text: "{{ $labels.pod }}"\nmore: |\n  {{ $value }}\n',
     'broken.yaml': `a: 1\n b: "{{ $value }}"\n---\n${cronJob}`,
     'chart/job.yaml': cronJob.replace('name: hello', 'name: {{ .Release.Name }}'),
     'good.yml': cronJob,
-    'mkdocs.yml': 'a: !!python/name:b.c\n',
+    'mkdocs.yml': 'a: !!python/name:b.c\n b: [',
     'overlay/kustomization.yaml': 'patches:\n  - path: patch.yaml\n',
     'overlay/patch.yaml': cronJob,
     'schedule.yaml': cronJob.replace(/ {2}jobTemplate.*/s, ''),
     'tsconfig.json': '{ /* a: b: */ "c": 1 }',
-  })) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), text);
-  }
-  const { specs, sources, notes } = await readFiles([folder, join(folder, 'good.yml')]);
+  });
+  const { specs, sources, notes } = await read([folder, join(folder, 'good.yml')]);
   expect(specs.map(({ written }) => written.file)).toEqual([join(folder, 'broken.yaml'), join(folder, 'good.yml')]);
   expect(sources.slice(1)).toEqual([
     {
       name: join(folder, 'broken.yaml'),
       status: 'failed',
-      detail: expect.stringMatching(/^line 1, column 4: not valid YAML/),
+      detail: expect.stringMatching(/^line 2, column 3: not valid YAML/),
+      line: 2,
+      column: 3,
     },
   ]);
   expect(notes).toEqual([
@@ -77,37 +80,59 @@ test('a folder: other files are passed over, templates and patches named, and a 
   ]);
 });
 
-const doubling = (entry: (alias: string) => string) =>
-  `a0: &a0 {x: 1}\n${Array.from({ length: 40 }, (_, i) => `a${i + 1}: &a${i + 1} ${entry(`*a${i}`)}\n`).join('')}`;
+test('a patch and a template are known for what they are when named alone, as a hook names them', async () => {
+  const folder = scratchTree({
+    'overlay/kustomization.yaml': 'patchesStrategicMerge: [patches/a.yaml]',
+    'overlay/patches/a.yaml': cronJob,
+    'chart/Chart.yaml': 'name: a',
+    'chart/templates/a.yaml': 'kind: Job\nname: {{ name }} containers',
+    'compose.yaml': 'a: [',
+  });
+  const paths = ['overlay/patches/a.yaml', 'chart/templates/a.yaml', 'compose.yaml'].map((name) => join(folder, name));
+  expect(await read(paths, { allowEmpty: true })).toMatchObject({ specs: [], skipped: 2, sources: [{ status: 'ok' }] });
+});
 
 test.each([
-  ['brackets', '['.repeat(100_000), 'levels of nesting'],
-  ['braces', '{'.repeat(100_000), 'levels of nesting'],
-  ['dashes', '- '.repeat(100_000), 'levels of nesting'],
-  ['aliases', doubling((alias) => `[${alias}, ${alias}]`), 'values from aliases'],
-  ['merges', doubling((alias) => `{<<: [${alias}, ${alias}]}`), 'values from aliases'],
-  ['a cycle', 'a: &a [*a]', 'names no anchor'],
-])('refuses %s without end', (_, text, cause) => {
-  expect(parseManifest('a.yaml', text).problem).toMatch(new RegExp(`^line \\d+, column \\d+: .*${cause}`));
+  ['a: 1\n b: 2', 2, 'not valid YAML'],
+  ['a: "open', 1, 'a quote is never closed'],
+  ['a:\n\tb: 1', 2, 'tab'],
+  ['a: *none', 1, 'unidentified alias'],
+  ['- '.repeat(1000), 1, 'levels of nesting'],
+  ['Pulled: registry.example/chart', 1, 'has no apiVersion and no kind'],
+  ['kind: Pod\nspec:\n  containers:\n  - image: {{ image }}', 4, 'a placeholder'],
+])('the document %j is named with its line, and hides neither neighbour', async (bad, line, cause) => {
+  const { faults, findings } = await lintText(`${cronJob}---\n${bad}\n---\n${cronJob}`);
+  expect(faults).toMatchObject([{ line: cronJob.split('\n').length + line, cause: expect.stringContaining(cause) }]);
+  expect(findings).toHaveLength(2);
 });
 
-test('takes deep schemas and many aliases', () => {
-  const text = `a: &a {b: 1}\nc: [${'*a, '.repeat(20_000)}]\nd: ${'{e: '.repeat(150)}1${'}'.repeat(150)}`;
-  expect(parseManifest('a.yaml', text).problem).toBeUndefined();
-});
-
-test('refuses a file that is too large', async () => {
-  const path = scratchFile('a.yaml', '');
-  truncateSync(path, MOST_BYTES + 1);
-  expect((await readFiles([path])).sources).toMatchObject([
-    { status: 'failed', detail: expect.stringContaining('64 MiB') },
+test('a placeholder where there is no workload is counted as unchecked', async () => {
+  const { specs, skipped, notes } = await read([
+    scratchFile('a.yaml', `kind: Secret\nkey: {{ key }}\n---\n${cronJob}`),
   ]);
+  expect([specs.length, skipped, notes]).toEqual([1, 1, [expect.stringMatching(/1 placeholder: .*a.yaml:2/)]]);
 });
 
 test.each([
-  ['kind: CronJob', 'kind: Cronjob', 'line 2, column 1: batch/v1beta1 has no kind Cronjob'],
+  ['YAML', (long) => stringify(long, { aliasDuplicateObjects: false })],
+  ['JSON', (long) => JSON.stringify(long, null, 2)],
+  ['minified JSON', (long) => JSON.stringify(long)],
+])('in a long list of %s whose kind comes last, each finding points at its field', async (_, write) => {
+  const { spec } = parseAllDocuments(cronJob)[0].toJS();
+  const items = Array.from({ length: 700 }, (_, index) => ({ metadata: { name: `run-${index}` }, spec }));
+  const text = write({ apiVersion: 'batch/v1', items, kind: 'CronJobList' });
+  const { findings, faults } = await lintText(text);
+  const lines = text.split('\n');
+  const fields = findings.map(({ subject: { line, column } }) => lines[line - 1].slice(column - 1, column + 8));
+  expect([faults, new Set(fields.map((field) => field.replace(/\W/, '')))]).toEqual([[], new Set(['schedule'])]);
+  expect(new Set(findings.map(({ subject: { line, column } }) => `${line}:${column}`)).size).toBe(700);
+});
+
+test.each([
+  ['kind: CronJob', 'kind: Cronjob', 'batch/v1beta1 has no kind Cronjob'],
   ['kind:', 'Kind:', 'has no kind'],
   ['apiVersion:', 'apiversion:', 'has no apiVersion'],
-])('a workload with %s written as %s is not passed over', (right, wrong, cause) => {
-  expect(parseManifest('a.yaml', cronJob.replace(right, wrong)).problem).toContain(cause);
+])('a workload with %s written as %s is not passed over', async (right, wrong, cause) => {
+  const { faults } = await lintText(cronJob.replace(right, wrong));
+  expect(faults).toEqual([{ line: 2, column: 1, cause: expect.stringContaining(cause) }]);
 });

@@ -106,6 +106,12 @@ describe('the default sizeLimit', () => {
     expect((await defaulted(object))['/spec/volumes/0/emptyDir/sizeLimit']).toBe(size);
   });
 
+  test('gives /dev/shm no less than it would have without its volume', async () => {
+    const sizeUnder = async (memory: string) =>
+      (await defaulted(pod({ memory, names: ['dev/shm'] })))['/spec/volumes/0/emptyDir/sizeLimit'];
+    expect([await sizeUnder('128Mi'), await sizeUnder('4Gi')]).toEqual([undefined, '256Mi']);
+  });
+
   test.each([
     { operation: 'UPDATE' },
     { namespace: 'kube-system' },

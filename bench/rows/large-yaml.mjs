@@ -1,0 +1,39 @@
+// `scan --from` and `lint` of one List of pods in YAML, from start to exit: the median of three runs. Memory is compared
+// with that for a list four times as long. No lab is needed.
+import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { mebibytes, median } from '../bench.mjs';
+
+const [PODS, MORE_PODS] = [20_000, 80_000];
+
+export default async function (bench) {
+  const { here } = bench;
+  const folder = mkdtempSync(`${tmpdir()}/bilge-bench-`);
+  try {
+    for (const pods of [PODS, MORE_PODS]) here.sh(`node bench/large-dump.mjs ${pods} yaml >${folder}/${pods}.yaml`);
+    const [megabytes, more] = [PODS, MORE_PODS].map((pods) => statSync(`${folder}/${pods}.yaml`).size / 1e6);
+    for (const [command, hasRead] of [
+      ['scan --from', ({ sources }) => sources.some(({ name, status }) => name === 'pods' && status === 'ok')],
+      ['lint', ({ coverage }, pods) => coverage.linted.workloads === pods],
+    ]) {
+      const measure = (pods) => {
+        const result = here.peak(`bilge ${command} ${folder}/${pods}.yaml -o json`);
+        assert.ok(hasRead(JSON.parse(result.stdout), pods));
+        return result;
+      };
+      const runs = [PODS, PODS, PODS].map(measure);
+      const [rate, mib] = [megabytes / (median(runs.map(({ ms }) => ms)) / 1000), median(runs.map(({ mib }) => mib))];
+      const longer = measure(MORE_PODS);
+      bench.row({
+        work: `\`${command}\` of ${megabytes.toFixed(0)} MB of YAML`,
+        measured: `${rate.toFixed(1)} MB/s, ${mebibytes(mib)}`,
+        baseline: `${more.toFixed(0)} MB: ${((1000 * more) / longer.ms).toFixed(1)} MB/s, ${mebibytes(longer.mib)}`,
+        target: '10 MB/s, 1.25 times the memory',
+        holds: rate >= 10 && longer.mib <= 1.25 * mib,
+      });
+    }
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
