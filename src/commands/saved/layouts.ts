@@ -15,7 +15,15 @@ const KINDS = new Map([
   ['pvs', { apiVersion: 'v1', kind: 'PersistentVolume' }],
   ['volumeattachments', { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttachment' }],
 ]);
-const IN_CLUSTER_INFO = ['pods', 'events', 'deployments', 'replicasets', 'daemonsets', 'services', 'replication-controllers'];
+const IN_CLUSTER_INFO = [
+  'pods',
+  'events',
+  'deployments',
+  'replicasets',
+  'daemonsets',
+  'services',
+  'replication-controllers',
+];
 
 /** From the file up. */
 function namesOf(path: string[]): string[] {
