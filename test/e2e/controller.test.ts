@@ -92,10 +92,17 @@ describeLab('the controller', {}, (lab) => {
     const [{ id }] = (await report()).findings.filter(({ subject }) => subject.name === 'kept');
     await lab.sh('systemctl kill --signal SIGKILL kube-apiserver; systemctl restart kube-apiserver');
     await lab.until('kubectl get --raw /readyz');
+    // Their watches back off for up to a minute, each by itself. With Jobs seen and pods not, a delete is left unfinished.
+    await lab.sh('systemctl restart kube-controller-manager kube-scheduler');
     await brokenCronJob('later');
     await arrive('later', 3, 2, 1);
-    await lab.until(async () => (await events('Reclaimed')).some((each) => each.involvedObject.name === 'later'));
+    const outcomes = async () =>
+      [...(await events('Reclaimed')), ...(await events('ReclaimFailed'))].filter(
+        ({ involvedObject }) => involvedObject.name === 'later',
+      );
+    await lab.until(async () => (await outcomes()).length > 0);
 
+    expect((await outcomes()).filter(({ reason }) => reason !== 'Reclaimed')).toEqual([]);
     expect(await jobsOf('later')).toEqual([`later-${start - 1}`]);
     expect((await report()).findings.map((finding) => finding.id)).toContain(id);
     expect((await events('LeakGone')).map(({ involvedObject }) => involvedObject.name)).not.toContain('kept');
