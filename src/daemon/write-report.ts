@@ -109,7 +109,6 @@ function hasDrifted(before: Report, after: Report): boolean {
   const left = ({ exhaustedAt }: Limit): number =>
     exhaustedAt ? Math.max(0, Date.parse(exhaustedAt) - now) : Infinity;
   return (
-    topHoldersOf(before) !== topHoldersOf(after) ||
     Boolean(before.coverage.young) !== Boolean(after.coverage.young) ||
     after.limits.some((limit) => {
       const old = limits.get(keyOf(limit));
@@ -121,13 +120,6 @@ function hasDrifted(before: Report, after: Report): boolean {
       RESOURCES.some((resource) => differ(holdings.get(id)?.[resource] ?? 0, held[resource] ?? 0, HELD_DRIFT)),
     )
   );
-}
-
-function topHoldersOf({ limits }: Report): string {
-  return limits
-    .flatMap(({ name, topHolder }) => (topHolder ? `${name} ${topHolder}` : []))
-    .sort()
-    .join();
 }
 
 function differ(a: number, b: number, share: number): boolean {

@@ -59,8 +59,8 @@ export interface Rule {
   safeActions?: readonly Action[];
   /** The signals to which its remedies give something back. `relieve` tries them first. */
   relieves?: readonly Signal[];
-  /** The holders for which `bilge why` points to it. With `ofPods`, only those of pods in these states. */
-  explains?: { uses: readonly Use[]; ofPods?: readonly ('ended' | 'gone')[] };
+  /** The holders for which `bilge why` points to it. With `of`, only where their pod is so, or they have none. */
+  explains?: { uses: readonly Use[]; of?: readonly ('ended' | 'gone' | 'no pod')[] };
   /** For a cluster rule: how it reads and judges one node's share, on that node. With `--node` it runs only if it is named. */
   forOneNode?: Pick<Rule, 'needs' | 'wants' | 'judge'>;
   /** For the one rule that finds a node short of a signal: the same rule held to `relieve`'s targets, to report those missed. */

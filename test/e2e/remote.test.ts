@@ -93,6 +93,10 @@ describeLab('--node', { disk: '3G' }, (lab) => {
       spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
     });
     await lab.until('ls /var/lib/kubelet/pods/*/volumes/*/data/done');
+    const { report: why } = await lab.report('why', 'disk', '--kubeconfig', '/tmp/operator', '--node', 'node-1');
+    expect(why.accounts.find(({ name }) => name === '/var').holders).toContainEqual(
+      expect.objectContaining({ subject: { kind: 'ReplicaSet', namespace: 'default', name: 'hog' } }),
+    );
     const free = Number(await lab.sh('df --output=avail -B1 /var | tail -1'));
     const target = ['--target', `nodefs.available>${free + 100e6}`, '--skip-rule', 'terminated-pod-volume'];
     const { status, report } = await lab.report('relieve', ...OPERATOR, ...target, '--allow', 'evict-pod', '--yes');

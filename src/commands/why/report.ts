@@ -59,7 +59,7 @@ function leadOf(ledger: Ledger, { parts }: Snapshot, flags: string[]): Lead {
     }
     const rule = rules.find(
       ({ explains }) =>
-        explains?.uses.includes(use) && (explains.ofPods?.some((state) => state === pod?.state) ?? true),
+        explains?.uses.includes(use) && (explains.of?.some((state) => state === (pod?.state ?? 'no pod')) ?? true),
     );
     return rule && shellCommand('bilge', rule.actions.length > 0 ? 'reclaim' : 'scan', ...flags, '--rule', rule.id);
   };

@@ -1,5 +1,6 @@
 // Names an account's holders in a few words.
 import { REST, type Account, type Holding } from '../../core/account.ts';
+import type { Subject } from '../../core/finding.ts';
 import { describeObject } from '../../core/object.ts';
 import { counted, formatCount } from '../../core/prose.ts';
 import { formatBytes } from '../../core/quantity.ts';
@@ -19,22 +20,20 @@ export function nameHolder({ subject, what }: Holding): string {
   if (subject.kind === REST.kind) return what;
   if (subject.kind === 'Images') return subject.name === 'unused' ? 'unused images' : 'images in use';
   if (subject.kind === 'Kernel') return `the kernel's ${subject.name.replaceAll('-', ' ')}`;
-  return subject.kind === 'Path' ? subject.name : describeObject(subject);
+  return ['Path', 'Resource'].includes(subject.kind) ? subject.name : describeObject(subject);
 }
 
 /** "Deployment shop/cart, 3 pods" */
 export function describeHolder(holder: Holding): string {
   const { subject, what } = holder;
   if ([REST.kind, 'Images'].includes(subject.kind)) return what;
-  return what === '' || (subject.kind === 'Kernel' && what.startsWith('kernel memory'))
-    ? nameHolder(holder)
-    : `${nameHolder(holder)}, ${what}`;
+  return what === '' || subject.kind === 'Kernel' ? nameHolder(holder) : `${nameHolder(holder)}, ${what}`;
 }
 
 /** Without what its parent has said: "writable layer of app" */
 export function describePart(part: Holding, parent: Holding): string {
   const { subject, what } = part;
-  if (subject.kind === 'Image') return subject.name;
+  if (subject.kind === 'Image' || (subject.kind === 'Process' && what === '')) return subject.name;
   if (subject.kind === 'Pod' && parent.subject.kind !== 'Pod' && what !== '') {
     const isOnlyPod = parent.parts?.every((each) => each.subject.kind !== 'Pod' || each.subject.uid === subject.uid);
     return isOnlyPod ? what : `${what} in ${subject.name}`;
@@ -64,11 +63,13 @@ export function folded(holders: Holding[], most: number): Holding[] {
   return [...holders.slice(0, most), { subject: REST, what, amount: totalOf(others), perHour }];
 }
 
+function isReserved({ kind, name }: Subject): boolean {
+  return kind === 'Kernel' && name.startsWith('reserved-');
+}
+
 /** Whoever adds a good part of the growth, or else holds the most. Nobody can give reserved blocks back. */
 export function topHolderOf({ holders, perHour = 0 }: Account): { holder: Holding; isGrowing: boolean } | undefined {
-  const named = holders.filter(
-    ({ subject }) => subject.kind !== REST.kind && !(subject.kind === 'Kernel' && subject.name.startsWith('reserved-')),
-  );
+  const named = holders.filter(({ subject }) => subject.kind !== REST.kind && !isReserved(subject));
   const [first] = named;
   if (first && perHour > 0 && (first.perHour ?? 0) >= GROWTH_SHARE * perHour) return { holder: first, isGrowing: true };
   const [holder] = named.toSorted((a, b) => b.amount - a.amount);

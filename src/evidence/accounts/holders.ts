@@ -47,7 +47,8 @@ export function branchesOf({ entries, resource }: Ledger, find: PodFinder, lead?
     const [first, largest] = [own[0], branches[0]];
     if (!first || !largest) return [];
     const summary = summaryOf(first.holder, own);
-    if (summary === undefined && branches.length === 1) return { ...largest, key };
+    if (summary === undefined && branches.length === 1)
+      return { ...largest, key, what: ['processes', 'mounts'].includes(first.entry.use) ? '' : largest.what };
     const amount = all.reduce((sum, entry) => sum + entry.amount, 0);
     const { command, bound } = largest;
     return { key, subject: first.holder, what: summary ?? '', amount, command, bound, branches };

@@ -88,7 +88,9 @@ const USES: Record<Use, { words: Phrase; bound?: Phrase }> = {
   'memory-volume': { words: named('memory volume'), bound: 'set sizeLimit on the emptyDir' },
   'shared-memory': {
     words: ({ name }) => (name === undefined ? 'shared memory' : `shared memory (${name})`),
-    bound: (entry, resource) => phrase(ofProcesses, entry, resource) ?? 'lower kernel.shmall, or the size of the tmpfs',
+    bound: (entry, resource) =>
+      phrase(ofProcesses, entry, resource) ??
+      (entry.owner.kind === 'Path' ? 'mount the tmpfs with a smaller size' : 'lower kernel.shmall'),
   },
   'dead-cgroups': { words: 'pages charged to cgroups that are gone' },
   kernel: { words: ({ name }) => (name === undefined ? 'kernel memory' : `kernel memory (${name})`) },

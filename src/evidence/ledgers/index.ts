@@ -3,8 +3,8 @@ import type { Accounted } from '../../core/account.ts';
 import type { ListedPod } from '../accounts/workloads.ts';
 import type { Snapshot } from '../snapshot.ts';
 import type { Source } from '../source.ts';
-import { diskLedgers } from './disk/index.ts';
 import { databaseLedgers, summaryLedgers } from './cluster/index.ts';
+import { diskLedgers } from './disk/index.ts';
 import {
   conntrackLedgers,
   fileLedgers,
@@ -18,7 +18,7 @@ import type { Ledger } from './ledger.ts';
 export type LedgerSource = Source<string, Ledger[]>;
 
 /** Those that are read on a node. */
-export const NODE_LEDGERS: Partial<Record<Accounted, LedgerSource>> = {
+export const NODE_LEDGERS: Record<Exclude<Accounted, 'database'>, LedgerSource> = {
   disk: diskLedgers,
   inodes: diskLedgers,
   memory: memoryLedgers,

@@ -128,5 +128,5 @@ export interface LedgerWish {
   databaseQuota?: number;
 }
 
-/** For a source's `text`. */
-export const LEDGER_TEXT = { basis: 'own-words' } as const;
+/** For a source's `text`. A ledger's name is a mount point, which may have a space. */
+export const LEDGER_TEXT = { basis: 'own-words', name: 'path' } as const;

@@ -24,7 +24,7 @@ export async function readCounts(
 async function countLedgers(context: ReadEnvironment, parts: Partial<Parts>, readings: Reading[]): Promise<Count[]> {
   if (readings.length === 0) return [];
   const { NODE_LEDGERS, ledgersIn } = await import('../ledgers/index.ts');
-  const sources = readings.flatMap(({ signal }) => NODE_LEDGERS[accountedBy(signal)] ?? []);
+  const sources = readings.map(({ signal }) => NODE_LEDGERS[accountedBy(signal)]);
   const only = (ledger: Omit<Ledger, 'entries'>): boolean => readings.some((reading) => measures(reading, ledger));
   const known = Object.entries(parts).map(([name, part]): Source => ({
     name,

@@ -39,7 +39,7 @@ export const leakedCgroups = defineRule({
     dying: { default: 10_000, unit: 'count', description: 'From this many dying cgroups they are a finding' },
   },
   actions: [removeCgroup],
-  explains: { uses: ['dead-cgroups'] },
+  explains: { uses: ['dead-cgroups'], of: ['gone', 'no pod'] },
   judge: judgeLeakedCgroups,
 });
 

@@ -101,7 +101,7 @@ export const orphanedPodDir = defineRule({
   yieldsTo: [unresponsiveMount],
   actions: [unmount, detachMount, emptyAndDetach, removePodDir],
   relieves: ['nodefs.available', 'nodefs.inodesFree'],
-  explains: { uses: ['empty-dir', 'pod-files'], ofPods: ['gone'] },
+  explains: { uses: ['empty-dir', 'pod-files'], of: ['gone'] },
   judge: judgeOrphanedPodDir,
 });
 
@@ -123,7 +123,7 @@ export const terminatedPodVolume = defineRule({
   needs: [kubelet, mounts, nodePods, staticPods, runtime, leftoverMounts],
   wants: [csiDrivers],
   yieldsTo: [unresponsiveMount, orphanedPodDir],
-  explains: { uses: ['memory-volume', 'mounts'], ofPods: ['ended', 'gone'] },
+  explains: { uses: ['memory-volume', 'mounts'], of: ['ended', 'gone'] },
   thresholds: {
     criticalMemory: {
       default: 2 ** 30,

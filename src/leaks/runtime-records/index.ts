@@ -43,7 +43,7 @@ export const deadRuntimeRecords = defineRule({
     },
   },
   actions: [removeRecords],
-  explains: { uses: ['layer'], ofPods: ['gone'] },
+  explains: { uses: ['layer'], of: ['gone'] },
   judge: judgeDeadRuntimeRecords,
 });
 

@@ -49,12 +49,14 @@ const NOUNS: Record<Account['resource'], string> = {
 const NEAR = 0.9;
 /** From this share of what is used, a holder is worth its parts and its advice. */
 const NOTABLE = 0.05;
+const WORTH_RECLAIMING = 0.005;
 const MOST = { accounts: 10, inFull: 3, holders: 8, holdersInBrief: 2, parts: 3 };
 
 /** The first few in full, and the next in brief. Only `why` prints accounts; other commands' findings quote them. */
 export function wordAccounts(report: Report): { shown: WordedAccount[]; further: number } {
   const accounts = report.command === 'why' ? (report.accounts ?? []) : [];
-  const shown = accounts.slice(0, MOST.accounts).map((account, index) => {
+  const inUse = accounts.filter(({ used }, index) => used > 0 || index === 0);
+  const shown = inUse.slice(0, MOST.accounts).map((account, index) => {
     const isFull = index === 0 || (index < MOST.inFull && nearnessOf(account) >= 0.5) || account.signals !== undefined;
     const rows = folded(account.holders, isFull ? MOST.holders : MOST.holdersInBrief).map((holder) =>
       rowOf(account, holder, isFull),
@@ -95,7 +97,12 @@ export function headOf(account: Account, { observedAt }: Report): Omit<WordedAcc
 
 function titleOf({ resource, name, node, signals = [] }: Account): string {
   const roles = signals.filter((signal) => /^\w+fs\./.test(signal)).map((signal) => signal.replace(/\..*/, ''));
-  return [NOUNS[resource], name !== 'node' && name, node && `on ${node}`, roles.length > 0 && `(${roles.join(', ')})`]
+  return [
+    NOUNS[resource],
+    name !== 'node' && (/^(pids|files|inotify|mounts)$/.test(resource) ? `of ${name}` : name),
+    node && `on ${node}`,
+    roles.length > 0 && `(${roles.join(', ')})`,
+  ]
     .filter(Boolean)
     .join(' ');
 }
@@ -116,7 +123,7 @@ function rowOf(account: Account, holder: Holding, isFull: boolean): HolderRow {
       .filter(({ subject }) => subject.kind !== REST.kind)
       .slice(0, MOST.parts)
       .map((part) => ({ amount: formatIn(account, part.amount), text: partText(account, part, holder) })),
-    command: isFull ? command : undefined,
+    command: isFull && amount >= WORTH_RECLAIMING * account.used ? command : undefined,
     bound: isNotable && command === undefined ? bound : undefined,
   };
 }

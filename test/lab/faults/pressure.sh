@@ -30,6 +30,19 @@ inode-hog() { ## a Deployment whose pod keeps 8,000 files in its emptyDir
   kubectl wait deployment/hog --for condition=Available --timeout 120s >/dev/null
 }
 
+render-cache() { ## a Deployment of three pods, shop/cart, that keeps 120 MiB each in its writable layer and logs 4 MiB
+  kubectl create namespace shop >/dev/null
+  echo "{apiVersion: apps/v1, kind: Deployment, metadata: {name: cart, namespace: shop}, spec: {replicas: 3, selector: {matchLabels: {app: cart}},
+    template: {metadata: {labels: {app: cart}}, spec: {terminationGracePeriodSeconds: 0, containers: [{name: app, image: '$image',
+    readinessProbe: {exec: {command: [test, -e, /done]}, periodSeconds: 1}, command: [sh, -c, 'mkdir -p /tmp/render && cd /tmp/render &&
+      for n in \$(seq 1920); do printf %65536s >\$n.png; done && head -c 3000000 /dev/zero | base64 -w 4000 && touch /done && exec sleep 1000000']}]}}}}" | apply
+  kubectl -n shop rollout status deployment/cart --timeout 120s >/dev/null
+}
+
+hidden-backup() { ## 90 MiB that were written to /var/mnt/backup before anything was mounted there
+  mkdir -p /var/mnt/backup && fallocate -l 90M /var/mnt/backup/db.dump && mount -t tmpfs backup /var/mnt/backup
+}
+
 spare-images() { ## four unused images of 20 MiB, preloaded
   for n in 1 2 3 4; do bytes_image localhost/spare-$n:1 20M; done
 }
