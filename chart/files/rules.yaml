@@ -16,6 +16,7 @@ agent:
   dead-systemd-units: {}
   deleted-open-files: {}
   failed-systemd-units: {}
+  inotify-exhaustion: {}
   leaked-cgroups: {}
   leaked-ip-leases: {}
   leaked-shims: {}

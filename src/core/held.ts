@@ -44,6 +44,8 @@ const MEASURES = {
   pids: objects('PID'),
   addresses: objects('address', 'addresses'),
   cgroups: objects('cgroup'),
+  inotifyInstances: { ...objects('inotify instance'), label: 'inotify_instances' },
+  inotifyWatches: { ...objects('inotify watch', 'inotify watches'), label: 'inotify_watches' },
   volumes: objects('volume'),
   attachments: objects('attachment'),
   storageBytes: bytes('storage'),

@@ -5,6 +5,7 @@ import cgroups from './cgroups/index.ts';
 import cronjobPileup from './cronjob-pileup/index.ts';
 import deletedOpenFiles from './deleted-open-files/index.ts';
 import endedPods from './ended-pods/index.ts';
+import inotify from './inotify/index.ts';
 import ipLeases from './ip-leases/index.ts';
 import leftoverCordon from './leftover-cordon/index.ts';
 import mountCopies from './mount-copies/index.ts';
@@ -40,6 +41,7 @@ export const leaks: readonly LeakKind[] = [
   cgroups,
   shims,
   zombies,
+  inotify,
 ];
 
 export const rules: readonly Rule[] = leaks.flatMap((leak) => leak.rules);

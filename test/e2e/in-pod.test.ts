@@ -112,6 +112,17 @@ describeLab('bilge in a pod', (lab) => {
     );
   });
 
+  it.each([
+    ['memory', 'kubelet.service'],
+    ['conntrack', 'kube-apiserver.service'],
+  ])("counts the node's %s, and not its own, past a hung mount", async (resource, unit) => {
+    const { status, report } = await reportIn('inside', 'why', resource);
+    expect([status, report.accounts[0].holders.map(({ subject }) => subject.name)]).toEqual([
+      0,
+      expect.arrayContaining([unit]),
+    ]);
+  });
+
   it("clears it, spares what is healthy, and keeps the journal on the node's disk", async () => {
     const { report } = await reportIn('inside', 'reclaim', ...NODE, ...EVERYTHING);
     expect(report.actions.filter(({ outcome }) => outcome === 'failed')).toEqual([]);

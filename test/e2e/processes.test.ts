@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { describeLab } from '../lab/harness.ts';
+import { kernelAccountTests } from './kernel-accounts.ts';
 import { ANY_AGE, healthyState, outcomesOf } from './node-state.ts';
 
 const RULES = ['--rule', 'leaked-cgroups,leaked-shims,zombie-processes', ...ANY_AGE];
@@ -55,4 +56,6 @@ describeLab('leftover cgroups, shims and zombies', (lab) => {
     await lab.sh('systemctl daemon-reload');
     expect(await folders()).toBe('');
   });
+
+  kernelAccountTests(lab);
 });

@@ -70,7 +70,11 @@ export function surveyMemory({ root, proc, isShallow }: MemoryQuery): MemorySurv
     const charges = chargesOf(path, false);
     if (!charges) return [];
     const owner = ownerOfCgroup(name);
-    if (!owner) return [{ name, charges, ...inside(path, depth) }];
+    if (!owner) {
+      // What a child gains or loses while it is read would pass for that of cgroups that are gone.
+      const content = inside(path, depth);
+      return [{ name, ...content, charges: lowerOf(charges, chargesOf(path, false) ?? charges) }];
+    }
     const children = childCgroups(hierarchy + path).flatMap((child) => {
       if (owner.kind === 'Unit') return ownerOfCgroup(child)?.kind === 'Pod' ? visit(path, child, depth + 1) : [];
       const own = chargesOf(`${path}/${child}`, true);
@@ -98,6 +102,11 @@ export function surveyMemory({ root, proc, isShallow }: MemoryQuery): MemorySurv
 function workingSet(anon = 0, file = 0, shared = 0, inactive = 0): Omit<Charges, 'kernel'> {
   const cache = file - shared - inactive;
   return { anon: Math.max(0, anon + Math.min(0, cache)), cache: Math.max(0, cache), shared };
+}
+
+function lowerOf(a: Charges, b: Charges): Charges {
+  const lower = (kind: 'anon' | 'cache' | 'shared'): number => Math.min(a[kind], b[kind]);
+  return { ...a, anon: lower('anon'), cache: lower('cache'), shared: lower('shared') };
 }
 
 function kernelIn(stat: Counters): Record<string, number> {

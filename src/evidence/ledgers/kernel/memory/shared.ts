@@ -1,6 +1,6 @@
 // Says what the shared memory that cgroups are charged is in. Each named thing takes its size out of those charges.
 import { groupBy } from '../../../../core/collections.ts';
-import type { Entry } from '../../ledger.ts';
+import type { Entry, LedgerOwner } from '../../ledger.ts';
 import { containerIdIn } from '../cgroup-owner.ts';
 import { keyOf, largest, processParts, sharesOf, sumOf, type Owners } from '../owners.ts';
 import type { Task } from '../tasks.ts';
@@ -44,21 +44,28 @@ function entryOfTmpfs({ path, amount, parts }: Tmpfs, owners: Owners): Entry {
 
 /**
  * A page is charged to whoever touched it first, which need not be the thing's owner. So a thing draws on its owner's
- * charge, and then on the others' that no process has mapped: first the ownerless, then units', then pods'. What is left
- * over is in swap, or with `keepsUncharged` is charged beyond the top cgroup, and is then counted as `uncharged`.
+ * charge, and then on the others' that no process has mapped. What is left over is in swap, or with `keepsUncharged` is
+ * charged beyond the top cgroup, and is then counted as `uncharged`.
  */
 export function settleShared(
   charges: SharedCharge[],
   things: Entry[],
   keepsUncharged: boolean,
 ): { entries: Entry[]; uncharged: number } {
-  const rank = ({ owner }: SharedCharge): number => ['Kernel', 'Path', 'Process', 'Unit', 'Pod'].indexOf(owner.kind);
   const pools = charges
     .filter(({ amount }) => amount > 0)
     .map((charge) => ({ ...charge, mapped: charge.tasks.reduce((most, task) => Math.max(most, task.sharedBytes), 0) }))
-    .sort((a, b) => rank(a) - rank(b) || b.amount - a.amount);
+    .sort((a, b) => b.amount - a.amount);
   const byOwner = groupBy(pools, ({ owner }) => keyOf(owner));
-  const claims = things.map((thing) => ({ thing, lacks: thing.amount }));
+  const claims = things
+    .map((thing) => ({ thing, lacks: thing.amount }))
+    .sort((a, b) => Number(isNodes(a.thing)) - Number(isNodes(b.thing)));
+  const inOrder = (...kinds: LedgerOwner['kind'][]): typeof pools =>
+    kinds.flatMap((kind) => pools.filter(({ owner }) => owner.kind === kind));
+  // Units write in the node's tmpfs. Any other thing that its owner is not charged for has mostly outlived its writer.
+  const unitsFirst = inOrder('Unit', 'Process', 'Kernel', 'Path', 'Pod');
+  const ownerlessFirst = inOrder('Kernel', 'Path', 'Unit', 'Process', 'Pod');
+  const others = (thing: Entry): typeof pools => (isNodes(thing) ? unitsFirst : ownerlessFirst);
 
   function draw(from: (thing: Entry) => typeof pools, sparesMapped: boolean): void {
     for (const claim of claims) {
@@ -70,8 +77,8 @@ export function settleShared(
     }
   }
   draw(({ owner }) => byOwner.get(keyOf(owner)) ?? [], false);
-  draw(() => pools, true);
-  draw(() => pools, false);
+  draw(others, true);
+  draw(others, false);
 
   const named = claims.map(({ thing, lacks }) =>
     lacks === 0 || keepsUncharged ? thing : { ...thing, amount: thing.amount - lacks, parts: undefined },
@@ -83,4 +90,8 @@ export function settleShared(
   });
   const uncharged = keepsUncharged ? claims.reduce((sum, { lacks }) => sum + lacks, 0) : 0;
   return { entries: [...named, ...unnamed], uncharged };
+}
+
+function isNodes({ owner }: Entry): boolean {
+  return owner.kind === 'Path';
 }

@@ -78,10 +78,13 @@ const TASKS = [
   task(20, { unit: 'db.service', anonBytes: 190 * M, sharedBytes: 40 * M }),
 ];
 
-async function read(files, { tmpfs = [], segments = [], memfds = [], known = { runtime }, ledgers } = {}) {
+async function read(
+  files,
+  { tasks = TASKS, tmpfs = [], segments = [], memfds = [], known = { runtime }, ledgers } = {},
+) {
   const root = tree(files);
   const context = countContext({
-    tasks: TASKS,
+    tasks,
     ledgers,
     readText: (path) => readText(root + path),
     surveyMemory: (query) => surveyMemory({ ...query, root: `${root}/sys/fs/cgroup`, proc: `${root}/proc` }),
@@ -155,6 +158,12 @@ describe.runIf(IS_ROOT)('the ledger of memory', () => {
       [`${UID} processes ${APP.slice(0, 12)}`]: 300,
       [`${UID} memory-volume cache`]: 64,
     });
+  });
+
+  it("does not take what dead cgroups hold out of sight for a unit's files in /run", async () => {
+    const tasks = [task(20, { unit: 'db.service' })];
+    const { amounts } = await read(machine(2, SYSTEMD), { tasks, tmpfs: [{ path: '/run', amount: 40 * M }] });
+    expect([amounts['db.service shared-memory'], amounts['dead-cgroups dead-cgroups']]).toEqual([undefined, 100]);
   });
 
   it('counts no more of a tmpfs than is in memory', async () => {
