@@ -102,7 +102,14 @@ describeLab('--node', { disk: '3G' }, (lab) => {
     const { status, report } = await lab.report('relieve', ...OPERATOR, ...target, '--allow', 'evict-pod', '--yes');
     expect(report.actions).toContainEqual(expect.objectContaining({ action: 'evict-pod', outcome: 'done' }));
     expect([status, report.notes]).toEqual([0, [expect.stringContaining('node-1 stays cordoned')]]);
-    await lab.sh('kubectl delete replicaset hog; kubectl uncordon node-1');
+    expect(await lab.kubectl('describe', 'replicaset', 'hog')).toMatch('operator ran evict-pod');
+    await lab.kubectl('delete', 'replicaset', 'hog');
+
+    const { id = '' } = report.actions.find(({ action }) => action === 'evict-pod') ?? {};
+    await lab.until(async () => (await lab.bilge('undo', id, '--kubeconfig', '/tmp/operator')).status === 0);
+    const undone = await lab.report('undo', id, '--kubeconfig', '/tmp/operator', '--yes');
+    expect(outcomesOf(undone.report)).toEqual(['uncordon done']);
+    expect(await lab.kubectl('get', 'node', 'node-1', '-o', 'json')).not.toMatch(/unschedulable"|kubebilge.dev.cordon/);
   });
 
   it('clears a hung mount through the observing agent, with the kubelet frozen', async () => {

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { describeLab } from '../lab/harness.ts';
+import { historyTests } from './history/suite.ts';
 
 describeLab('the roles in docs/access.md', (lab) => {
   const asOperator = ['--kubeconfig', '/tmp/operator', '--min-age', '0s'];
@@ -29,4 +30,6 @@ describeLab('the roles in docs/access.md', (lab) => {
       expect.arrayContaining(['delete-job', 'suspend-cronjob', 'unmount']),
     );
   });
+
+  describe('and the morning after', () => historyTests(lab));
 });

@@ -22,7 +22,7 @@ export interface Fault {
 export interface Passage extends Result {
   /** For each fault, the labels of the requests that it struck. */
   struck: string[][];
-  /** The writes that reached the API server, as `METHOD path`. */
+  /** The writes that reached the API server, as `METHOD path`, but for Events and asking who the user is. */
   writes: string[];
 }
 
@@ -96,7 +96,8 @@ async function forward({ method, url, headers, body }: Call): Promise<NonNullabl
     headers: { ...headers, authorization, host: '127.0.0.1', 'accept-encoding': 'identity' },
   });
   const [incoming] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
-  if (method !== 'GET' && incoming.statusCode !== 401 && incoming.statusCode !== 403)
+  const isChange = method !== 'GET' && !/\/(events|selfsubjectreviews)$/.test(url.pathname);
+  if (isChange && incoming.statusCode !== 401 && incoming.statusCode !== 403)
     writes.push(`${method} ${url.pathname}`);
   return { status: incoming.statusCode ?? 0, body: (await buffer(incoming)).toString() };
 }

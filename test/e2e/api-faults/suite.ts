@@ -41,6 +41,7 @@ export function describeApiFaults(lab: Lab): void {
     'stalled',
     'stalled-later',
     'unmeasured',
+    'untold',
     'measured',
     ...AT_THE_DELETE.map(([name]) => `delete-${name}`),
   ];
@@ -168,6 +169,13 @@ export function describeApiFaults(lab: Lab): void {
         expect(struck[0]?.filter((label) => label === DELETE)).toHaveLength(1);
         expect(writes).toEqual(deletesOf(namespace, before.slice(0, Number(isMade))));
         expect(await jobsIn(lab, namespace)).toEqual(before.slice(Number(isMade)));
+      });
+
+      test('Events and reviews that get no answer stop no delete', async () => {
+        const stall: Fault = { kind: 'stall', on: 'post (events|selfsubjectreviews)' };
+        const { report, steps } = await reclaimIn('untold', [stall], '--max-actions', '1');
+        expect(steps).toMatchObject([{ outcome: 'done', by: saying(/^root \(local account/) }]);
+        expect(report.notes).toContainEqual(saying(/1 Event could not be recorded: no answer in 3s/));
       });
 
       test('500 after a delete: nothing counts as freed', async () => {
