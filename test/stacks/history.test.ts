@@ -74,13 +74,19 @@ describeLab('history with the daemons', { disk: '3G' }, (lab) => {
     await lab.fault('hung-mount');
     const findings = async () => (await delivered()).flatMap((body) => body.findings ?? []);
     await lab.until(async () => (await findings()).some(({ node }) => node === 'node-1'));
-    await lab.until(`kubectl -n bilge get lease bilge-notices -o json | jq -e '.metadata.annotations["kubebilge.dev/posted"] | fromjson | .findings | length > 0'`);
+    await lab.until(
+      `kubectl -n bilge get lease bilge-notices -o json | jq -e '.metadata.annotations["kubebilge.dev/posted"] | fromjson | .findings | length > 0'`,
+    );
     await lab.sh('systemctl stop first');
     const [before, count] = [await past('-n', 'shop'), (await delivered()).length];
 
     await startController('second', 'slack');
     await plantPiles(lab, ['billing'], 'place', 3);
-    const texts = async () => (await delivered()).slice(count).map(({ text }) => text).join('\n');
+    const texts = async () =>
+      (await delivered())
+        .slice(count)
+        .map(({ text }) => text)
+        .join('\n');
     await lab.until(async () => (await texts()).includes('suspend-cronjob on CronJob billing/task'));
     expect(await texts()).not.toMatch(/shop\/|unresponsive-mount/);
     expect(await past('-n', 'shop')).toEqual(before);
@@ -97,7 +103,10 @@ describeLab('history with the daemons', { disk: '3G' }, (lab) => {
   test("the controller's suspension is undone by the CronJob's own mark, and its deletes are not", async () => {
     const [suspension, deletion] = await past('-n', 'shop');
     expect([suspension.by, deletion.undo]).toEqual(['bilge-controller', undefined]);
-    expect(await afar('undo', deletion.id, '--yes')).toMatchObject({ status: 1, reason: expect.stringMatching('word') });
+    expect(await afar('undo', deletion.id, '--yes')).toMatchObject({
+      status: 1,
+      reason: expect.stringMatching('word'),
+    });
     expect(await afar('undo', suspension.id, '--yes')).toMatchObject({ status: 0, action: 'resume-cronjob' });
     expect((await get('-n', 'shop', 'cronjob', 'task')).spec.suspend).toBe(false);
   });
@@ -107,7 +116,9 @@ describeLab('history with the daemons', { disk: '3G' }, (lab) => {
     await plantPiles(lab, ['third'], 'place', 3);
     const logs = () => lab.kubectl('-n', 'bilge', 'logs', 'deployment/bilge-controller');
     await lab.until(async () => (await logs()).includes('the webhook was not reached (ECONNREFUSED)'));
-    const rest = await lab.sh('cat /tmp/controller.log; kubectl get clusterreports,events,leases,deployments -A -o json');
+    const rest = await lab.sh(
+      'cat /tmp/controller.log; kubectl get clusterreports,events,leases,deployments -A -o json',
+    );
     expect(rest).toContain('the webhook answered 503');
     expect((await logs()) + rest).not.toMatch(new RegExp(`${SECRET}|:18099`));
     await installChart(lab, { ...VALUES, controller: { ...VALUES.controller, replicas: 0 } });

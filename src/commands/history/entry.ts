@@ -35,6 +35,8 @@ export function wayBack(entry: Entry): { reverse: Reverse; node?: string } | { r
   if (!reverse) return { refused: 'what it removed or changed cannot be put back' };
   if (witness === 'journal')
     return hasRecord ? { reverse } : { refused: 'the journal does not have the body of what it changed' };
+  if (entry.isUnstamped && reverse.markedBy !== 'node')
+    return { refused: `it was recorded without an id, so only the ${witness}'s own journal can lead back to it` };
   if (reverse.markedBy === witness) return { reverse };
   if (witness === 'node' && reverse.action.changes === 'node') return { reverse, node: action.node };
   return { refused: `its body is only in the ${witness}'s own journal, and bilge changes nothing on a report's word` };

@@ -97,8 +97,7 @@ async function forward({ method, url, headers, body }: Call): Promise<NonNullabl
   });
   const [incoming] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
   const isChange = method !== 'GET' && !/\/(events|selfsubjectreviews)$/.test(url.pathname);
-  if (isChange && incoming.statusCode !== 401 && incoming.statusCode !== 403)
-    writes.push(`${method} ${url.pathname}`);
+  if (isChange && incoming.statusCode !== 401 && incoming.statusCode !== 403) writes.push(`${method} ${url.pathname}`);
   return { status: incoming.statusCode ?? 0, body: (await buffer(incoming)).toString() };
 }
 

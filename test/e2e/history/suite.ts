@@ -85,7 +85,10 @@ export function historyTests(lab: Lab): void {
     expect(await undo(taken('unmount')[0].id, '--yes')).toMatchObject(refusal('cannot be put back'));
     await lab.kubectl('delete', 'cronjob', 'hello');
     expect(await undo(taken('delete-job')[1].id, '--yes')).toMatchObject(refusal('CronJob default/hello has gone'));
-    expect(await lab.bilge('undo', '0123456789ab')).toMatchObject({ status: 2, stderr: expect.stringMatching('no action') });
+    expect(await lab.bilge('undo', '0123456789ab')).toMatchObject({
+      status: 2,
+      stderr: expect.stringMatching('no action'),
+    });
   });
 
   test('a lease is put back, unless its address has been leased since', async () => {

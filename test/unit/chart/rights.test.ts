@@ -60,6 +60,7 @@ describeChart("the chart's rights", () => {
     ],
     ['controller', reclaim([], 'disruptive'), []],
     ['controller', { trimCronJobs: true }, ['delete jobs', 'delete pods']],
+    ['controller', { notices: { secret: 'hook' } }, ['update leases/bilge-notices']],
     ['controller', reclaim(['finished-jobs']), []],
     ['controller', reclaim(['finished-jobs'], 'delete-job'), []],
     ['controller', reclaim(['finished-jobs'], 'delete-pod'), ['delete pods']],

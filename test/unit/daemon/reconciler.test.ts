@@ -29,7 +29,7 @@ function reconcilerOf(options = {}, earlier?, faults = {}) {
     earlier,
   );
   const round = (options, stop = new AbortController().signal) => ((next = reading(options)), reconciler.round(stop));
-  return { ...seen, round };
+  return { ...seen, round, reconciler };
 }
 
 test('a leak is announced once, outlives a blind rule, and is gone only when its rule says so', async () => {
@@ -85,6 +85,14 @@ test('actions are published, announced and counted, and a repeated skip is liste
   expect(reasons).toEqual(['LeakFound', 'Reclaimed', 'Reclaimed']);
   expect(metrics.text()).toContain('bilge_reclaimed_bytes_total{command="agent",resource="memory"} 2000\n');
   expect(metrics.text()).toContain('bilge_steps_total{command="agent",action="unmount",outcome="done"} 2\n');
+});
+
+test('what was done after the last round is published at the stop, under its own id and time', async () => {
+  const { round, reconciler, reports, reasons } = reconcilerOf();
+  await round({});
+  const stamp = { id: 'aaaaaaaaaaaa', at: '2026-01-01T00:00:30.000Z', by: 'bilge-agent' };
+  await reconciler.publishLast([{ finding: '1', action: 'unmount', target: 'a', outcome: 'done', stamp, touched: [] }]);
+  expect([reports.at(-1).actions, reasons]).toMatchObject([[stamp], []]);
 });
 
 test('a report that cannot be written leaves the metrics current, with no series for one pod', async () => {

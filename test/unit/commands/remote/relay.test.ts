@@ -171,3 +171,40 @@ describe('writes', () => {
     expect(requests).toEqual([]);
   });
 });
+
+describe('Events', () => {
+  const event = (involvedObject, namespace = involvedObject.namespace ?? 'default') => ({
+    verb: 'POST',
+    path: `/api/v1/namespaces/${namespace}/events`,
+    body: {
+      metadata: { name: `bilge.${'0'.repeat(20)}` },
+      involvedObject,
+      type: 'Normal',
+      reason: 'Reclaimed',
+      message: 'a',
+    },
+  });
+  const ownNode = { apiVersion: 'v1', kind: 'Node', name: 'n1' };
+  const owner = { apiVersion: 'apps/v1', kind: 'ReplicaSet', namespace: 'app', name: 'web' };
+
+  it("are passed on about the node and its pods' owners, with --yes, and only so many", async () => {
+    await expect((await relaying('reclaim')).call(event(ownNode))).rejects.toThrow(REFUSED);
+    const { call } = await relaying('reclaim', { yes: true });
+    for (let count = 0; count < 200; count++) await call(event(count % 2 ? ownNode : owner));
+    await expect(call(event(ownNode))).rejects.toThrow(REFUSED);
+  });
+
+  it('are refused about anything else', async () => {
+    const { call, requests } = await relaying('reclaim', { yes: true });
+    for (const request of [
+      event({ ...ownNode, name: 'n2' }),
+      event({ ...owner, name: 'other' }),
+      event({ apiVersion: 'v1', kind: 'Pod', ...away.metadata }),
+      event({ apiVersion: 'v1', kind: 'Namespace', namespace: 'other', name: 'other' }),
+      event(owner, 'other'),
+      { ...event(owner), path: PODS },
+    ])
+      await expect(call(request)).rejects.toThrow(REFUSED);
+    expect(requests).toEqual([]);
+  });
+});
