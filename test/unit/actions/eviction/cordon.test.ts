@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { underCordon } from '../../../../src/actions/eviction/cordon.ts';
-import { prepareUncordon } from '../../../../src/leaks/leftover-cordon/uncordon.action.ts';
+import { prepareUncordon } from '../../../../src/actions/eviction/uncordon.ts';
 import { ApiError, DENIED } from '../../../../src/platform/kube/api.ts';
 import { cordonLeft } from '../../../../src/relieve/relief.ts';
 import { ago, changed, MemoryCluster, node, NOW } from '../../../builders/cluster.ts';
