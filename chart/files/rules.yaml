@@ -16,15 +16,19 @@ agent:
   dead-systemd-units: {}
   deleted-open-files: {}
   failed-systemd-units: {}
+  growing-runtime-log: {}
   inotify-exhaustion: {}
   leaked-cgroups: {}
   leaked-ip-leases: {}
+  leaked-loop-devices: {}
   leaked-shims: {}
   multiplying-mounts: {}
   node-pressure: {}
+  orphaned-image-data: {}
   orphaned-pod-dir: {}
   orphaned-staging-mount: {}
   pinned-mount: {}
+  stale-host-ports: {}
   terminated-pod-volume: {}
   unresponsive-mount: {}
   zombie-processes: {}

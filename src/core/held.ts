@@ -43,6 +43,8 @@ const MEASURES = {
   images: objects('image'),
   pids: objects('PID'),
   addresses: objects('address', 'addresses'),
+  hostPorts: objects('host port'),
+  loopDevices: objects('loop device'),
   cgroups: objects('cgroup'),
   inotifyInstances: { ...objects('inotify instance'), label: 'inotify_instances' },
   inotifyWatches: { ...objects('inotify watch', 'inotify watches'), label: 'inotify_watches' },

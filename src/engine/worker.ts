@@ -8,7 +8,6 @@ import { readOperations } from '../platform/linux/read-operations.ts';
 import { writeOperations } from '../platform/linux/write-operations.ts';
 import { serveCalls } from '../platform/workers/serve.ts';
 import { teardownOperations } from '../teardown/worker.ts';
-import { loopWriteOperations } from '../teardown/write-loops.ts';
 
 serveCalls({
   ...readOperations,
@@ -19,5 +18,4 @@ serveCalls({
   ...kernelLedgerOperations,
   ...leakOperations,
   ...teardownOperations,
-  ...loopWriteOperations,
 });

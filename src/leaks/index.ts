@@ -1,11 +1,14 @@
 import type { Source } from '../evidence/source.ts';
 import { sourcesOf, type LeakKind, type Rule } from './define.ts';
 
+import blockLoops from './block-loops/index.ts';
 import cgroups from './cgroups/index.ts';
 import cronjobPileup from './cronjob-pileup/index.ts';
 import deletedOpenFiles from './deleted-open-files/index.ts';
 import endedPods from './ended-pods/index.ts';
 import inotify from './inotify/index.ts';
+import hostPorts from './host-ports/index.ts';
+import imageStore from './image-store/index.ts';
 import ipLeases from './ip-leases/index.ts';
 import leftoverCordon from './leftover-cordon/index.ts';
 import mountCopies from './mount-copies/index.ts';
@@ -13,6 +16,7 @@ import nodePressure from './node-pressure/index.ts';
 import objectFlood from './object-flood/index.ts';
 import oomLoop from './oom-loop/index.ts';
 import podMounts from './pod-mounts/index.ts';
+import runtimeLogs from './runtime-logs/index.ts';
 import runtimeRecords from './runtime-records/index.ts';
 import shims from './shims/index.ts';
 import stalledKubelet from './stalled-kubelet/index.ts';
@@ -37,7 +41,11 @@ export const leaks: readonly LeakKind[] = [
   nodePressure,
   deletedOpenFiles,
   runtimeRecords,
+  runtimeLogs,
+  imageStore,
   ipLeases,
+  hostPorts,
+  blockLoops,
   cgroups,
   shims,
   zombies,

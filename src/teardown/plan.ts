@@ -1,4 +1,5 @@
 import { kindOf } from '../core/node/filesystem.ts';
+import type { LoopDevice } from '../core/node/loop.ts';
 import type { Mount } from '../core/node/mount.ts';
 import type { RuntimeContainer } from '../core/node/runtime.ts';
 import type { Outcome } from '../core/outcome.ts';
@@ -17,7 +18,7 @@ import {
   type LoopChain,
   type Stock,
 } from './stock.ts';
-import type { LoopDevice, TeardownStep } from './teardown.ts';
+import type { TeardownStep } from './teardown.ts';
 
 interface TeardownOptions {
   stopServices: boolean;

@@ -1,11 +1,12 @@
 // Which of a node's mounts, loop devices and containers are Kubernetes', and what each depends on.
 import { isServed } from '../core/node/filesystem.ts';
+import type { LoopDevice } from '../core/node/loop.ts';
 import { indexMounts, isWithin, type Mount, type MountTable } from '../core/node/mount.ts';
 import { aliasesOf } from '../core/node/propagation.ts';
 import { podMountPoint } from '../evidence/mounts/pod-mount.ts';
 import type { Parts, Snapshot } from '../evidence/snapshot.ts';
 import type { ContainerProcesses, ProcessCensus } from '../platform/linux/pod-processes.ts';
-import type { CrioMounts, LoopDevice, TeardownParts } from './teardown.ts';
+import type { CrioMounts, TeardownParts } from './teardown.ts';
 
 const ESSENTIAL = ['kubelet', 'services', 'mounts', 'pod-processes'] as const;
 const LOCAL_PLUGINS = new Set(['empty-dir', 'secret', 'configmap', 'projected', 'downward-api', 'local-volume']);

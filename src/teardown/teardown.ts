@@ -1,6 +1,7 @@
 // What teardown reads, and the steps that it plans.
 import type { Holder } from '../core/node/holder.ts';
 import type { TreeSurvey } from '../core/node/kubelet-tree.ts';
+import type { LoopDevice } from '../core/node/loop.ts';
 import type { Mount } from '../core/node/mount.ts';
 import type { Step } from '../core/step.ts';
 import type { ProcessCensus } from '../platform/linux/pod-processes.ts';
@@ -22,13 +23,6 @@ export interface KubeletServices {
   pid?: number;
   /** The systemd units that run or restart it, and are not yet stopped. */
   units: string[];
-}
-
-export interface LoopDevice {
-  device: string;
-  file: string;
-  /** As `major:minor`: its own, its partitions', and those of the devices that are mapped onto it. */
-  numbers: string[];
 }
 
 /** Paths in the storage that CRI-O shares with Podman. */

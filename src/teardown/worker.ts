@@ -1,15 +1,14 @@
-// What /proc and /sys tell of detached filesystems and loop devices. Nothing here asks those filesystems anything.
-import { openSync, readFileSync, statSync } from 'node:fs';
+// What /proc and /sys tell of detached filesystems. Nothing here asks those filesystems anything.
+import { openSync, statSync } from 'node:fs';
 import { kindOf } from '../core/node/filesystem.ts';
 import type { Holder } from '../core/node/holder.ts';
 import type { Mount } from '../core/node/mount.ts';
 import { parseMountinfo } from '../core/node/mountinfo.ts';
-import { pathFromBytes } from '../core/path-bytes.ts';
 import { mountIdOf, O_PATH, using } from '../platform/linux/beneath.ts';
-import { listFolder, readText, unlessMissing } from '../platform/linux/files.ts';
+import { readText } from '../platform/linux/files.ts';
 import { findPinners, mountNamespaces } from '../platform/linux/holders.ts';
 import { allPids, describeProcess, ifSeen, procList, procText } from '../platform/linux/processes.ts';
-import type { DetachedMount, DetachRecord, LoopDevice } from './teardown.ts';
+import type { DetachedMount, DetachRecord } from './teardown.ts';
 
 /** A mount's id, and those of its copies as its holders see them. */
 function mountIdsOf(mount: Mount, holders: Holder[]): number[] {
@@ -102,29 +101,6 @@ function unsentNfsBytes(mountId: number): number {
   return Math.max(0, written + direct - sent);
 }
 
-/** The loop devices that are attached, from sysfs, which asks nothing of the files behind them. */
-function findLoopDevices(): LoopDevice[] {
-  return (listFolder('/sys/block') ?? []).flatMap((name) => {
-    const file = unlessMissing(() => readFileSync(`/sys/block/${name}/loop/backing_file`, 'latin1'));
-    if (!file) return [];
-    return {
-      device: `/dev/${name}`,
-      file: pathFromBytes(file.replace(/\n$/, '')),
-      numbers: numbersOf(`/sys/block/${name}`, name),
-    };
-  });
-}
-
-function numbersOf(folder: string, name: string): string[] {
-  const own = unlessMissing(() => readFileSync(`${folder}/dev`, 'latin1').trim());
-  const partitions = (listFolder(folder) ?? []).filter((entry) => entry.startsWith(`${name}p`));
-  return [
-    ...(own === undefined ? [] : [own]),
-    ...partitions.flatMap((partition) => numbersOf(`${folder}/${partition}`, partition)),
-    ...(listFolder(`${folder}/holders`) ?? []).flatMap((holder) => numbersOf(`/sys/block/${holder}`, holder)),
-  ];
-}
-
 /** By systemd's own test. */
 function isInChroot(): boolean {
   const [own, init] = [statSync('/'), ifSeen(() => statSync('/proc/1/root'))];
@@ -133,7 +109,6 @@ function isInChroot(): boolean {
 
 export const teardownOperations = {
   findDetachedMounts,
-  findLoopDevices,
   isInChroot,
   isNfsAlive,
   mountIdsOf,

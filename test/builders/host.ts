@@ -14,7 +14,7 @@ const NOTHING_THERE = {
 export const failure = (code, message = code) => Object.assign(new Error(message), { code });
 
 /**
- * `reads` and `writes` hold a worker's answers by operation, and `systemd` the bus's by method or property. Each is a
+ * `reads` and `writes` hold a worker's answers by operation, and `systemd` the bus's by method or property. `channel` answers the runtime's other calls. Each is a
  * value, an error to throw, or a function of the arguments. An unmount that `writes` does not answer takes effect.
  */
 function recordingHost({
@@ -25,6 +25,7 @@ function recordingHost({
   reads = {},
   writes = {},
   systemd = {},
+  channel = () => ({ info: {} }),
 }) {
   const node = { mounts, changes: [] };
   async function answer(given, ...values) {
@@ -50,7 +51,7 @@ function recordingHost({
     listSandboxes: () => answer(sandboxes),
     listContainers: () => answer(containers),
     version: async () => ({ name: runtimeName }),
-    channel: { call: async () => ({ info: {} }) },
+    channel: { call: async (method, request) => channel(method, request) },
   };
   node.host = {
     options: {},

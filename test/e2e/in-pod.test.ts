@@ -107,7 +107,7 @@ describeLab('bilge in a pod', (lab) => {
       expect.arrayContaining([
         ...['terminated-pod-volume', 'pinned-mount', 'unresponsive-mount', 'orphaned-staging-mount'],
         ...['dead-systemd-units', 'failed-systemd-units', 'dead-runtime-records', 'leaked-ip-leases'],
-        ...['leaked-cgroups', 'zombie-processes'],
+        ...['leaked-cgroups', 'zombie-processes', 'stale-host-ports'],
       ]),
     );
   });

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { describeLab } from '../lab/harness.ts';
+import { imageDataTests, loopDeviceTests, runtimeLogTests, stalePortTests } from './node-leaks.ts';
 import { ANY_AGE } from './node-state.ts';
 
 const RULE = ['--rule', 'leaked-ip-leases', ...ANY_AGE];
@@ -69,4 +70,9 @@ describeLab('pod addresses', (lab) => {
     await lab.kubectl('wait', 'pod/slow', '--for', 'condition=Ready', '--timeout', '60s');
     expect(await lab.kubectl('get', 'pod/slow', '-o', 'jsonpath={.status.podIP}')).toBe(slow.trim());
   });
+
+  stalePortTests(lab, 'stale-port', 18090, 'iptables-nft');
+  runtimeLogTests(lab);
+  imageDataTests(lab);
+  loopDeviceTests(lab);
 });

@@ -12,7 +12,7 @@ const STACKS = [
 const MANUAL = ['deleted-open-files', 'leaked-cgroups', 'leaked-shims', 'pinned-mount', 'zombie-processes'];
 const RECLAIMED = [
   ...['terminated-pod-volume', 'unresponsive-mount', 'orphaned-staging-mount', 'orphaned-pod-dir'],
-  ...['dead-systemd-units', 'failed-systemd-units', 'dead-runtime-records', 'leaked-ip-leases'],
+  ...['dead-systemd-units', 'failed-systemd-units', 'dead-runtime-records', 'leaked-ip-leases', 'stale-host-ports'],
 ];
 
 const rulesOf = (findings) => [...new Set(findings.map(({ rule }) => rule))].sort();

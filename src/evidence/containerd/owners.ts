@@ -17,7 +17,7 @@ export type StoredThing = StoredSnapshot | StoredBlob | StoredIngest;
 type Labels = Record<string, string>;
 
 export const PIN_LABEL = 'containerd.io/gc.root';
-const FLAT_LABEL = 'containerd.io/gc.flat';
+export const FLAT_LABEL = 'containerd.io/gc.flat';
 const REFERENCE = /^containerd\.io\/gc\.(ref|bref|cond)\.(?:snapshot\.([^/]+)|(content|image|container)(?:[./]|$))/;
 
 /** Undefined for what never expires. containerd ignores a date that it cannot read. */

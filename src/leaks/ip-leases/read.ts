@@ -1,9 +1,9 @@
 // The two sources: every lease, and then those that look lost.
-import type { PodTrace } from '../../core/keep.ts';
 import type { Mount } from '../../core/node/mount.ts';
 import { CRIO, type Sandbox } from '../../core/node/runtime.ts';
 import { listed } from '../../core/prose.ts';
 import type { NodePod } from '../../evidence/node/node.ts';
+import { networkMountsIn, podOfResult, readRecordOwners, RECORD_FOLDERS } from '../../evidence/node/pod-networks.ts';
 import { stillThere } from '../../evidence/node/second-sighting.ts';
 import { keepersIn } from '../../evidence/node/vanished-pods.ts';
 import type { Given } from '../../evidence/snapshot.ts';
@@ -21,10 +21,6 @@ import {
 } from './judge.ts';
 import type { LeaseOperations } from './worker.ts';
 
-/** CRI-O's and Podman's, then Docker's. */
-const RECORD_FOLDERS = ['/var/lib/containers/storage/overlay-containers', '/var/lib/docker/containers'];
-/** Where libcni keeps what a sandbox's network was set up with, from its ADD until its DEL. */
-const RESULTS = '/var/lib/cni/results';
 /** A pod's date is by the API server's clock, and a lease's by the node's. */
 const CLOCK_SLACK_MS = 5000;
 
@@ -77,7 +73,11 @@ export async function readLeakedLeases(
   const leases: UnlistedLease[] = [];
   for (const lease of withWaitingPods(unlisted(examined, sandboxes), pods, sandboxes)) {
     const isLost = lease.inUse === undefined;
-    const pod = isLost && ((await podOfLease(read, network, lease)) ?? { keepers: await keepersIn(context, nodePods) });
+    const pod =
+      isLost &&
+      ((await podOfResult(read, `${network.name}-${lease.owner}-eth0`)) ?? {
+        keepers: await keepersIn(context, nodePods),
+      });
     leases.push({ ...lease, ...pod });
   }
   return leases;
@@ -139,14 +139,8 @@ export async function withSignsOfUse(
   mounts: Mount[],
 ): Promise<UnlistedLease[]> {
   const calls = new Set(await read('findPluginCalls'));
-  const namespaces = mounts.filter(
-    ({ type, path }) => type === 'nsfs' || (type === 'proc' && path.includes('/netns/')),
-  );
-  const paths = namespaces.map(({ path }) => path);
-  const alive = new Set((await read('findLiveAddresses', paths)).map(addressNumber));
-  const records = new Map<string, string>();
-  for (const folder of recordFolders)
-    for (const id of (await read('listFolder', folder)) ?? []) records.set(id, folder);
+  const alive = new Set((await read('findLiveAddresses', networkMountsIn(mounts))).map(addressNumber));
+  const records = await readRecordOwners(read, recordFolders);
 
   function signOf({ address, owner }: Lease): string | undefined {
     if (!/^[0-9a-f]{64}$/.test(owner)) return "it does not hold a sandbox's ID";
@@ -175,20 +169,4 @@ export function withWaitingPods(leases: UnlistedLease[], pods: NodePod[], sandbo
       const [pod] = index < 0 ? [] : waiting.splice(index, 1);
       return pod ? { ...lease, inUse: `it may be for ${pod.namespace ?? ''}/${pod.name}, which is starting` } : lease;
     });
-}
-
-/** The pod that a lease was made for. A sandbox whose set-up failed leaves no record of it. */
-async function podOfLease(
-  read: Reader<LeaseOperations>,
-  { name }: IpLeases,
-  { owner }: Lease,
-): Promise<PodTrace | undefined> {
-  const text = await read('readText', `${RESULTS}/${name}-${owner}-eth0`);
-  try {
-    const values = new Map((JSON.parse(text ?? '') as { cniArgs: [string, string][] }).cniArgs);
-    const namespace = values.get('K8S_POD_NAMESPACE');
-    return namespace ? { namespace, name: values.get('K8S_POD_NAME') } : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -4,11 +4,10 @@ import { constants, openSync, unlinkSync, writeFileSync } from 'node:fs';
 import { codeOf } from '../../core/errors.ts';
 import { using } from '../../platform/linux/beneath.ts';
 import { tryLock } from '../../platform/linux/libc.ts';
-import { inNetworkOf } from '../../platform/linux/networks.ts';
+import { inNodeNetwork, SYSTEM_PATH } from '../../platform/linux/networks.ts';
 import { readLease, type LeaseFile } from './worker.ts';
 
 const DEADLINE_MS = 20_000;
-const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
 export const leaseWriteOperations = { removeLease, restoreLease, runCniDel };
 
@@ -51,7 +50,7 @@ interface CniCall {
 
 /** One plugin's DEL for a sandbox whose namespace has gone, as the runtime would have run it: in the node's network. */
 function runCniDel({ program, folder, sandboxId, config }: CniCall): void {
-  const { error, status, stdout, stderr } = inNetworkOf('/proc/1/ns/net', () =>
+  const { error, status, stdout, stderr } = inNodeNetwork(() =>
     spawnSync(program, {
       cwd: '/',
       input: JSON.stringify(config),

@@ -1,6 +1,5 @@
 // containerd's own services, which it serves on CRI's socket. These are the same in 1.6 and in 2.
 import { stringMap, type Channel, type Fields, type Method } from '../cri/channel.ts';
-import { GrpcError, NOT_FOUND } from '../cri/grpc.ts';
 
 /** One namespace of one containerd. */
 export interface Containerd {
@@ -16,15 +15,6 @@ export function callContainerd<Answer>(
   deadlineMs?: number,
 ): Promise<Answer> {
   return channel.call({ ...method, headers: { 'containerd-namespace': namespace } }, request, signal, deadlineMs);
-}
-
-/** Undefined when containerd says that there is no such thing, as when it has gone since it was listed. */
-export function unlessGone<Answer>(call: Promise<Answer>): Promise<Answer | undefined> {
-  return call.catch((error: unknown) => {
-    const { cause } = error as Error;
-    if (cause instanceof GrpcError && cause.status === NOT_FOUND) return undefined;
-    throw error;
-  });
 }
 
 export type Timestamp = { seconds: string; nanos: number } | null;

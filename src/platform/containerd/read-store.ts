@@ -11,9 +11,9 @@ import {
   type StoredSnapshot,
   type LeasedResource,
 } from '../../core/node/containerd.ts';
-import type { Channel, Method } from '../cri/channel.ts';
+import { unlessGone, type Channel, type Method } from '../cri/channel.ts';
 import * as api from './methods.ts';
-import { callContainerd, millisecondsOf, unlessGone, type Containerd, type Timestamp } from './methods.ts';
+import { callContainerd, millisecondsOf, type Containerd, type Timestamp } from './methods.ts';
 
 const SNAPSHOTTER = 'io.containerd.snapshotter.v1';
 const CONTENT = 'io.containerd.content.v1';

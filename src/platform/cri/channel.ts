@@ -3,7 +3,7 @@ import type { IField, IMapField, INamespace, Root } from 'protobufjs';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { withLinkedSignal } from '../abort.ts';
 import type { Reach } from '../linux/node-entry.ts';
-import { DEADLINE_EXCEEDED, GrpcClient, GrpcError, UNIMPLEMENTED } from './grpc.ts';
+import { DEADLINE_EXCEEDED, GrpcClient, GrpcError, NOT_FOUND, UNIMPLEMENTED } from './grpc.ts';
 
 /** A message, with only the fields in use: the decoder skips the rest. */
 export type Fields = Record<string, IField | IMapField>;
@@ -108,6 +108,15 @@ function causeOf(error: unknown, { service }: Method, deadlineMs: number): strin
     return 'there is no such socket; check that it is running, or pass --runtime-endpoint';
   if (details.includes('ECONNREFUSED')) return 'connection refused; check that it is running';
   return details.replace(/\s+/g, ' ').trim();
+}
+
+/** Undefined when the runtime says that there is no such thing, as when it has gone since it was listed. */
+export function unlessGone<Answer>(call: Promise<Answer>): Promise<Answer | undefined> {
+  return call.catch((error: unknown) => {
+    const { cause } = error as Error;
+    if (cause instanceof GrpcError && cause.status === NOT_FOUND) return undefined;
+    throw error;
+  });
 }
 
 export function stringMap(id: number): IMapField {

@@ -24,10 +24,11 @@ function load(): NonNullable<typeof library> {
     return { koffi, handle: koffi.load(null) };
   } catch (error) {
     const [cause] = messageOf(error).split('\n');
-    throw new Error(
+    const failure = new Error(
       `the koffi package is needed for this and did not load (${String(cause)}); install bilge with its optional dependencies`,
       { cause: error },
     );
+    throw Object.assign(failure, { code: 'NO_KOFFI' });
   }
 }
 

@@ -1,11 +1,50 @@
-// Network namespaces.
-import { openSync, readFileSync } from 'node:fs';
+// Network namespaces, and the CNI plugins that set them up. These run in a worker.
+import { openSync, readFileSync, readlinkSync } from 'node:fs';
+import { codeOf, messageOf } from '../../core/errors.ts';
 import { pathToBytes } from '../../core/path-bytes.ts';
 import { using } from './beneath.ts';
 import { unlessMissing } from './files.ts';
-import { setns } from './processes.ts';
+import { allPids, setns } from './processes.ts';
 
 const CLONE_NEWNET = 0x40000000;
+/** EINVAL is a zombie's network, or a mount of some other kind of namespace. */
+const GONE = new Set(['ENOENT', 'ESRCH', 'EINVAL']);
+
+export const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+
+/** The container IDs that CNI plugins are running for. */
+export function findPluginCalls(): string[] {
+  return allPids().flatMap((pid) => {
+    const environment = unlessGone(() => readFileSync(`/proc/${pid}/environ`, 'latin1')) ?? '';
+    return /(?:^|\0)CNI_CONTAINERID=([^\0]+)/.exec(environment)?.[1] ?? [];
+  });
+}
+
+/** The addresses in every process's network namespace, and in the mounted ones, which may have no process yet. */
+export function findLiveAddresses(mounted: string[]): string[] {
+  const byProcess = new Map<string, string[]>();
+  for (const pid of allPids()) {
+    const namespace = unlessGone(() => readlinkSync(`/proc/${pid}/ns/net`));
+    if (namespace === undefined || byProcess.has(namespace)) continue;
+    const addresses = unlessGone(() => addressesIn(`/proc/${pid}/net`));
+    if (addresses) byProcess.set(namespace, addresses);
+  }
+  return [...byProcess.values(), ...mounted.map((path) => unlessGone(() => addressesInside(path)) ?? [])].flat();
+}
+
+/** What is not found counts as absent, so a process or a namespace that may not be read is an error. */
+function unlessGone<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (GONE.has(codeOf(error) ?? '')) return undefined;
+    throw new Error(`cannot tell which addresses are in use: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+function addressesInside(path: string): string[] {
+  return inNetworkOf(path, () => addressesIn('/proc/thread-self/net'));
+}
 
 /** A namespace's own addresses, from its `net` folder in /proc. Those of IPv6 are written in full. */
 export function addressesIn(net: string): string[] {
@@ -27,4 +66,9 @@ export function inNetworkOf<Result>(path: string, call: () => Result): Result {
       setns(home, CLONE_NEWNET);
     }
   });
+}
+
+/** A worker that has entered the node from a pod is still in that pod's network. */
+export function inNodeNetwork<Result>(call: () => Result): Result {
+  return inNetworkOf('/proc/1/ns/net', call);
 }

@@ -3,6 +3,8 @@ import { fileStatus, filesystemSpace, listFolder, readText, resolveLinks, usedBy
 import { findPinners, findUsers, findWaiters } from './holders.ts';
 import { watchFilesystem } from './inotify.ts';
 import { findRenamedKubelets, isKubeletProgram, searchForKubeletRoots } from './kubelets.ts';
+import { findLoopDevices } from './loops.ts';
+import { findLiveAddresses, findPluginCalls } from './networks.ts';
 import { findPodProcesses } from './pod-processes.ts';
 import { describeProcess, findPrograms, processState } from './processes.ts';
 import { surveyKubeletTree } from './tree-walk.ts';
@@ -11,7 +13,10 @@ import { surveyKubeletTree } from './tree-walk.ts';
 export const readOperations = {
   fileStatus,
   filesystemSpace,
+  findLiveAddresses,
+  findLoopDevices,
   findPinners,
+  findPluginCalls,
   findPodProcesses,
   findPrograms,
   findRenamedKubelets,

@@ -6,6 +6,7 @@ import type { CallOptions } from '../workers/pool.ts';
 import type { Caller } from '../workers/protocol.ts';
 import { libcCall } from './libc.ts';
 import { clearKubeletTree, emptyMount, removeEmptyFolder, removeEntries } from './write-files.ts';
+import { detachLoop, detachUnusedLoop } from './write-loops.ts';
 
 const FLAGS: Record<UnmountMode, number> = { plain: 0, force: 1, detach: 2 };
 const UMOUNT_NOFOLLOW = 8;
@@ -18,6 +19,8 @@ const mount = libcCall('mount', 'int mount(const void *, const void *, const voi
 /** What a worker can be asked that changes the node. */
 export const writeOperations = {
   clearKubeletTree,
+  detachLoop,
+  detachUnusedLoop,
   emptyMount,
   makePrivate,
   removeEmptyFolder,

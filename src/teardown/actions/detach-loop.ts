@@ -3,8 +3,6 @@ import type { Prepare } from '../../actions/action.ts';
 import { codeOf } from '../../core/errors.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import type { DetachLoopStep, TeardownParts } from '../teardown.ts';
-import type { TeardownOperations } from '../worker.ts';
-import type { LoopWriteOperations } from '../write-loops.ts';
 import { whyInUse } from './guard.ts';
 
 /** udev opens a device whenever it changes, and until it lets go the mount that holds the file is busy. */
@@ -14,7 +12,7 @@ export const detachLoop: Prepare<DetachLoopStep, TeardownParts> = async ({ loop,
   const inUse = whyInUse(context, { path: loop.file, roots, stopsLater });
   if (inUse !== undefined) return { refused: inUse };
   const isAttached = async (): Promise<boolean> =>
-    (await context.host.reader<TeardownOperations>(context)('findLoopDevices')).some(
+    (await context.host.reader(context)('findLoopDevices')).some(
       ({ device, file }) => device === loop.device && file === loop.file,
     );
   // Loop devices' numbers are reused at once.
@@ -22,12 +20,10 @@ export const detachLoop: Prepare<DetachLoopStep, TeardownParts> = async ({ loop,
   return {
     record: loop,
     async perform() {
-      await writerOn<LoopWriteOperations>(context.host.workers, context)('detachLoop', loop.device).catch(
-        (error: unknown) => {
-          // One that mount(8) set up goes by itself.
-          if (codeOf(error) !== 'ENXIO') throw error;
-        },
-      );
+      await writerOn(context.host.workers, context)('detachLoop', loop.device).catch((error: unknown) => {
+        // One that mount(8) set up goes by itself.
+        if (codeOf(error) !== 'ENXIO') throw error;
+      });
       const deadline = performance.now() + LETTING_GO_MS;
       while ((await isAttached()) && performance.now() < deadline) await sleep(50);
       return {

@@ -1,6 +1,7 @@
 import { basename, dirname } from 'node:path';
 import { groupBy } from '../../core/collections.ts';
 import { codeOf, messageOf } from '../../core/errors.ts';
+import type { LoopDevice } from '../../core/node/loop.ts';
 import { indexMounts, isWithin } from '../../core/node/mount.ts';
 import { aliasesOf } from '../../core/node/propagation.ts';
 import { CONTAINERD, CRIO } from '../../core/node/runtime.ts';
@@ -13,13 +14,7 @@ import { parseJson } from '../../platform/kube/json.ts';
 import type { ProcessCensus } from '../../platform/linux/pod-processes.ts';
 import { crioMounts, detachedMounts, loopDevices, nodeFiles, podProcesses, services } from '../index.ts';
 import { isKubeletPath } from '../stock.ts';
-import {
-  DETACH_RECORDS,
-  type CrioMounts,
-  type DetachedMount,
-  type DetachRecord,
-  type LoopDevice,
-} from '../teardown.ts';
+import { DETACH_RECORDS, type CrioMounts, type DetachedMount, type DetachRecord } from '../teardown.ts';
 import type { TeardownOperations } from '../worker.ts';
 
 const CRIO_RECORDS = '/run/containers/storage/overlay-containers';

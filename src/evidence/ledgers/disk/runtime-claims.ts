@@ -4,7 +4,7 @@ import pMap from 'p-map';
 import { messageOf } from '../../../core/errors.ts';
 import { CONTAINERD, type RuntimeContainer } from '../../../core/node/runtime.ts';
 import { withDeadline } from '../../../platform/abort.ts';
-import { unlessGone } from '../../../platform/containerd/methods.ts';
+import { unlessGone } from '../../../platform/cri/channel.ts';
 import type { Channel } from '../../../platform/cri/channel.ts';
 import { readRuntimeFolders } from '../../../platform/cri/read-disk-usage.ts';
 import { readContainerMounts } from '../../../platform/cri/read-mounts.ts';
