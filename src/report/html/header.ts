@@ -21,7 +21,8 @@ const MOST_UNFOLDED = 3;
 /** `outlook` is what is said of the limits when none has a card beneath. With `isAtRisk`, one has. */
 export function Header(props: Shown & { outlook?: string; isAtRisk?: boolean }): ComponentChildren {
   const { report, view, isOutdated, outlook, isAtRisk } = props;
-  const { tone, summary, status } = verdictOf(report);
+  const { tone, summary: raw, status } = verdictOf(report);
+  const summary = plainText(raw);
   const remarks = headRemarks(report, [coverageRemark(report)]);
   // Green is an all-clear, which a history does not give.
   const calm = isOutdated === true || isAtRisk ? 'caution' : report.command === 'history' ? 'info' : 'good';
