@@ -34,7 +34,7 @@ export function describeHolder(holder: Holding): string {
 export function describePart(part: Holding, parent: Holding): string {
   const { subject, what } = part;
   if (subject.kind === 'Image' || (subject.kind === 'Process' && what === '')) return subject.name;
-  if (subject.kind === 'Pod' && parent.subject.kind !== 'Pod' && what !== '') {
+  if (subject.kind === 'Pod' && subject.uid !== undefined && parent.subject.kind !== 'Pod' && what !== '') {
     const isOnlyPod = parent.parts?.every((each) => each.subject.kind !== 'Pod' || each.subject.uid === subject.uid);
     return isOnlyPod ? what : `${what} in ${subject.name}`;
   }

@@ -16,7 +16,7 @@ export interface ObjectCounts {
 export interface ObjectSizes {
   /** As stored. From Kubernetes 1.34, for the kinds that the API server caches. */
   stored: Record<string, number>;
-  /** Of the bodies that this API server was sent to create or replace one, since it started. */
+  /** Of the bodies that this API server was sent to create one, since it started. One hot object would skew updates. */
   sent: Record<string, number>;
 }
 
@@ -32,6 +32,8 @@ const sentMetric = (figure: string, lastLabel = ''): RegExp =>
   );
 const [SENT_BYTES, SENT_BODIES] = [sentMetric('sum'), sentMetric('count')];
 const SMALL_BODIES = sentMetric('bucket', `le="${LARGE_OBJECT_BYTES}"`);
+/** The mean of fewer says little of a kind. */
+const FEWEST_BODIES = 10;
 
 /** Listing a kind that has flooded is what tips an API server over, so its own counts are read instead. */
 export async function readObjectCounts({ api, namespace, signal }: ReadContext): Promise<ObjectCounts> {
@@ -42,10 +44,14 @@ export async function readObjectCounts({ api, namespace, signal }: ReadContext):
 export async function readCountsAndSizes(api: KubeApi, signal: AbortSignal): Promise<ObjectCounts & ObjectSizes> {
   const lines = await readMetrics(api, [STORED, SENT_BYTES], signal);
   const found = await countsIn(lines, api, signal);
+  const creates = lines.filter((line) => line.includes('verb="create"'));
   return {
     ...found,
     stored: means(samplesOf(STORED, lines), Object.entries(found.counts)),
-    sent: means(samplesOf(SENT_BYTES, lines), samplesOf(SENT_BODIES, lines)),
+    sent: means(
+      samplesOf(SENT_BYTES, creates),
+      samplesOf(SENT_BODIES, creates).filter(([, count]) => count >= FEWEST_BODIES),
+    ),
   };
 }
 

@@ -9,10 +9,11 @@ import { commonPattern, creatorOf, LAST_APPLIED, ownerOf, patternOf, type Manage
 
 export type MakerMetadata = ApiMetadata & { generateName?: string; managedFields?: ManagedFields[] };
 
-type Group = Omit<Maker, 'naming'> & { namings: Partial<Record<Naming, number>> };
+type Group = Omit<Maker, 'naming'> & { namings: Record<Naming, number> };
 
 /** Whatever owns one of these keeps it as a revision of its template. */
 const REVISION_KINDS = ['ReplicaSet', 'ControllerRevision', 'ReplicationController'];
+const NAMINGS: Naming[] = ['chosen', 'numbered', 'generated', 'revision'];
 const REVISION_LABEL = /(revision|version|generation)$/i;
 
 /** A maker with fewer objects is small. */
@@ -21,38 +22,38 @@ const MOST_SMALL_MAKERS = 5;
 
 export class MakerTally {
   count = 0;
-  readonly #kind: string;
+  readonly #isRevision: boolean;
   readonly #groups = new Map<string, Group>();
 
   constructor(kind: string) {
-    this.#kind = kind;
+    this.#isRevision = REVISION_KINDS.includes(kind);
   }
 
+  /** Every scan calls this for each object of each large kind, so the usual one changes its group in place. */
   add(metadata: MakerMetadata): void {
     this.count++;
-    const { namespace, labels = {} } = metadata;
+    const { namespace = '', labels = {} } = metadata;
     const owner = ownerOf(metadata);
-    const stem = revisionStemOf(metadata);
     const { pattern, naming } =
-      stem === undefined ? namingOf(metadata) : { pattern: `${stem}*`, naming: 'revision' as const };
+      owner && this.#isRevision ? { pattern: `${owner.name}-*`, naming: 'revision' as const } : namingOf(metadata);
     const manager = creatorOf(metadata.managedFields);
     const createdAt = Date.parse(metadata.creationTimestamp);
-    const group: Group = {
-      namespace,
+    const key = `${namespace}/${owner?.uid ?? (naming === 'revision' ? pattern : `${pattern}/${manager ?? ''}`)}`;
+    const group = this.#groups.get(key) ?? {
+      namespace: metadata.namespace,
       owner,
-      release: owner || stem === undefined ? undefined : (labels.name ?? labels.NAME ?? pattern),
+      release: !owner && naming === 'revision' ? (labels.name ?? labels.NAME ?? pattern) : undefined,
       manager,
       pattern,
-      namings: { [owner && REVISION_KINDS.includes(this.#kind) ? 'revision' : naming]: 1 },
+      namings: { revision: 0, generated: 0, numbered: 0, chosen: 0 },
       labels,
-      count: 1,
+      count: 0,
       oldestAt: createdAt,
       newestAt: createdAt,
     };
-    const key = `${namespace ?? ''}/${owner?.uid ?? stem ?? `${pattern}/${manager ?? ''}`}`;
-    const known = this.#groups.get(key);
-    if (known) absorb(known, group);
-    else this.#groups.set(key, group);
+    if (group.count++ === 0) this.#groups.set(key, group);
+    group.namings[naming]++;
+    widen(group, { pattern, labels, manager, oldestAt: createdAt, newestAt: createdAt });
   }
 
   /** The largest first. It can be asked for once. */
@@ -76,15 +77,16 @@ function placeOf({ namespace = '', owner, pattern }: Maker): string {
 
 /** `app.v` for `app.v12`, if a label such as `version` says 12 too. */
 function revisionStemOf({ name, labels = {} }: ApiMetadata): string | undefined {
+  const revisions = Object.keys(labels).filter((key) => REVISION_LABEL.test(key) && labels[key] !== '');
+  if (revisions.length === 0) return undefined;
   const [, stem, number] = /^(.*\D)(\d+)$/.exec(name) ?? [];
-  const isRevision = Object.entries(labels).some(
-    ([key, value]) => value !== '' && Number(value) === Number(number) && REVISION_LABEL.test(key),
-  );
-  return isRevision ? stem : undefined;
+  return revisions.some((key) => Number(labels[key]) === Number(number)) ? stem : undefined;
 }
 
 function namingOf(metadata: MakerMetadata): { pattern: string; naming: Naming } {
   const { name, generateName, annotations = {} } = metadata;
+  const stem = revisionStemOf(metadata);
+  if (stem !== undefined) return { pattern: `${stem}*`, naming: 'revision' };
   const { pattern, isGenerated } = patternOf(generateName ? `${generateName}*` : name);
   if (isGenerated || generateName) return { pattern, naming: 'generated' };
   const isDeclared = LAST_APPLIED in annotations || deployerOf(metadata) !== undefined;
@@ -92,16 +94,20 @@ function namingOf(metadata: MakerMetadata): { pattern: string; naming: Naming } 
 }
 
 function commonestNaming({ namings }: Pick<Group, 'namings'>): Naming {
-  return Object.entries(namings).reduce((most, each) => (each[1] > most[1] ? each : most))[0] as Naming;
+  return NAMINGS.reduce((most, each) => (namings[each] > namings[most] ? each : most));
+}
+
+function widen(group: Group, other: Pick<Group, 'pattern' | 'labels' | 'manager' | 'oldestAt' | 'newestAt'>): void {
+  group.pattern = commonPattern(group.pattern, other.pattern);
+  if (Object.keys(group.labels).some((name) => group.labels[name] !== other.labels[name]))
+    group.labels = sharedLabels([group, other]);
+  group.oldestAt = Math.min(group.oldestAt, other.oldestAt);
+  if (other.newestAt > group.newestAt) [group.newestAt, group.manager] = [other.newestAt, other.manager];
 }
 
 function absorb(group: Group, other: Group): Group {
   group.count += other.count;
-  group.pattern = commonPattern(group.pattern, other.pattern);
-  group.labels = sharedLabels([group, other]);
-  group.oldestAt = Math.min(group.oldestAt, other.oldestAt);
-  if (other.newestAt > group.newestAt) Object.assign(group, { newestAt: other.newestAt, manager: other.manager });
-  for (const [naming, count] of Object.entries(other.namings) as [Naming, number][])
-    group.namings[naming] = (group.namings[naming] ?? 0) + count;
+  for (const naming of NAMINGS) group.namings[naming] += other.namings[naming];
+  widen(group, other);
   return group;
 }

@@ -23,6 +23,8 @@ const WARNING_REVISIONS = 5;
 const WARNING_NUMBERED = 10;
 /** A Deployment may meet one or two by chance. */
 const LOOPING_COLLISIONS = 10;
+/** For each object, on average. */
+const LOOPING_MS = 60_000;
 
 export function judgeOwnerFlood(input: OwnerInput): RuleResult {
   const piles = pilesIn(input).sort((a, b) => countOf(b.makers) - countOf(a.makers));
@@ -97,7 +99,7 @@ function severityOf({ makers: [{ naming, owner }], ofItsSort }: Pile, { threshol
 }
 
 function diagnose({ stock, makers, stalled }: Pile, history: History | undefined): Diagnosis {
-  const [{ owner, naming, manager, count }] = makers;
+  const [{ owner, naming, manager, count, oldestAt, newestAt }] = makers;
   if (stalled !== undefined) {
     return {
       cause: `${manager ?? 'whatever makes them'} leaves its namespaces behind, and ${formatCount(stalled)} of them have pods that do not start`,
@@ -132,10 +134,12 @@ function diagnose({ stock, makers, stalled }: Pile, history: History | undefined
     owned: 'they stay for as long as their owner does, and there are more than the pods and nodes explain',
     unowned: `they have no owner, so nothing collects them, and there are more than the pods and nodes explain${naming === 'numbered' ? '; they may also be an inventory' : ''}`,
   };
+  const isLooping = owner !== undefined && makers.length === 1 && newestAt - oldestAt < count * LOOPING_MS;
+  const loop = isLooping ? `; it made more than one a minute, so look first for what keeps ${maker} looping` : '';
   const quota = stock.namespaced ? `, and set a ResourceQuota on count/${stock.resource}` : '';
   const remedy = tool?.prune ?? (tool && `${tool.setting}; the older ones are then deleted for you`);
   return {
-    cause: causes[naming === 'revision' ? naming : owner ? 'owned' : 'unowned'],
+    cause: `${causes[naming === 'revision' ? naming : owner ? 'owned' : 'unowned']}${loop}`,
     remedy: remedy ?? `prune them through ${maker}, or stop it and delete in batches those that it no longer uses`,
     prevention:
       tool?.setting ?? `give ${maker} a history limit or a TTL${owner ? '' : ', or have it set an owner'}${quota}`,

@@ -44,7 +44,14 @@ async function times(count, make) {
 function define(type) {
   const [group, name, kind] = type.split('/');
   const plural = `${kind.toLowerCase()}s`;
-  const versions = [{ name, served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } }];
+  const versions = [
+    {
+      name,
+      served: true,
+      storage: true,
+      schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+    },
+  ];
   const metadata = { name: `${plural}.${group}`, annotations: { 'api-approved.kubernetes.io': 'unapproved' } };
   const spec = { group, scope: 'Namespaced', names: { plural, kind }, versions };
   return create('helm', 'apiextensions.k8s.io/v1/CustomResourceDefinition', metadata, { spec });
@@ -121,6 +128,7 @@ const SCENES = {
   async records() {
     const type = 'retina.sh/v1alpha1/RetinaEndpoint';
     await Promise.all([define(type), ...['web', 'spark-0', 'spark-1', 'spark-2'].map(createNamespace)]);
+    const record = { spec: { podIP: '127.0.0.1' } };
     await times(360, async (index) => {
       const { metadata } = await create(
         'test',
@@ -128,13 +136,13 @@ const SCENES = {
         { namespace: 'web', generateName: `app${index % 40}-` },
         { spec },
       );
-      await create('retina-operator', type, { namespace: 'web', name: metadata.name });
+      await create('retina-operator', type, { namespace: 'web', name: metadata.name }, record);
     });
     const tasks = ['ingest', 'daily-report', 'dedupe', 'export', 'rollup'];
     await times(1870, (index) => {
       const run = Math.floor(index / 10);
       const name = `${tasks[run % 5]}-${hex(run, 16)}-${index % 10 ? `exec-${index % 10}` : 'driver'}`;
-      return create('retina-operator', type, { namespace: `spark-${run % 3}`, name });
+      return create('retina-operator', type, { namespace: `spark-${run % 3}`, name }, record);
     });
   },
 

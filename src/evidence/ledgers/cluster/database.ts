@@ -29,7 +29,11 @@ export async function readDatabaseLedgers(context: ReadContext): Promise<Ledger[
   const { api, ledgers: wish = {}, signal } = context;
   const { counts, databaseBytes, ...sizes } = await readCountsAndSizes(api(), signal);
   const stocks = Object.entries(counts)
-    .filter(([resource, count]) => count > 0 && (!isEvents(resource) || resource === 'events' || !counts.events))
+    // A count can be a minute old, so a kind that is being made is looked at even if it had none.
+    .filter(
+      ([resource, count]) =>
+        (count > 0 || resource in sizes.sent) && (!isEvents(resource) || resource === 'events' || !counts.events),
+    )
     .map(([resource, count]): Stock => ({ resource, count }));
   const headOf = (used: number): Omit<Ledger, 'entries'> => ({
     resource: 'database',
@@ -43,7 +47,7 @@ export async function readDatabaseLedgers(context: ReadContext): Promise<Ledger[
   if (wish.only?.(head) === false) return [];
   if (wish.totalsOnly) return [{ ...head, entries: [] }];
 
-  const weightOf = (stock: Stock): number => stock.count * (meanOf(stock, sizes) ?? USUAL_BYTES);
+  const weightOf = (stock: Stock): number => (stock.count || 1) * (meanOf(stock, sizes) ?? USUAL_BYTES);
   const largest = stocks.sort((a, b) => weightOf(b) - weightOf(a)).slice(0, MOST_KINDS);
   const { refused, isPartial } = await withinBudget(context, (signal) => addListings(largest, { ...context, signal }));
   const used = databaseBytes ?? Math.round(estimate());
@@ -108,7 +112,7 @@ function meanOf({ resource, listing }: Stock, { stored, sent }: ObjectSizes): nu
 }
 
 function describeEstimates(stocks: Stock[], { stored }: ObjectSizes): string {
-  const rough = 'by the size of their metadata, or of what the API server was lately sent for them if that is more';
+  const rough = 'by the size of their metadata, or of those lately created if that is more';
   const others = stocks.filter(({ resource }) => stored[resource] === undefined).map(({ resource }) => resource);
   if (others.length === stocks.length) return `the API server does not estimate sizes, so objects are counted ${rough}`;
   return `bytes are the API server's estimates${others.length > 0 ? `, but ${listed(others)} are counted ${rough}` : ''}`;

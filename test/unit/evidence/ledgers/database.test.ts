@@ -63,15 +63,17 @@ test('without estimates, goes by what was sent, and else by the size of the meta
   const sent = (figure, verb, value) =>
     `apiserver_request_body_size_bytes_${figure}{resource="secrets",verb="${verb}"} ${value}`;
   const bodies = [
-    sent('sum', 'create', 9000),
-    sent('count', 'create', 1),
-    sent('sum', 'update', 7000),
-    sent('count', 'update', 1),
+    sent('sum', 'create', 80_000),
+    sent('count', 'create', 10),
+    sent('sum', 'update', 7e7),
+    sent('count', 'update', 70),
   ];
   const { entries, basis } = await read(clusterWith([...COUNTS, DATABASE, ...bodies, sent('count', 'patch', 99)]));
   const metadata = replicaSetsOf('web', 20).map(({ metadata }) => JSON.stringify(metadata));
   expect(entries.map(({ amount }) => amount)).toEqual([400_000, metadata.join('').length]);
   expect(basis).toContain('does not estimate sizes');
+  const uncounted = metricLines('apiserver_resource_objects', { secrets: 0 });
+  expect((await read(clusterWith([...uncounted, DATABASE, ...bodies]))).entries).toMatchObject([{ amount: 400_000 }]);
 });
 
 test('never puts down more than the database holds', async () => {

@@ -97,6 +97,19 @@ describe('other objects', () => {
     ]);
   });
 
+  test.each([
+    [0.5, true],
+    [60, false],
+  ])('made every %d minutes are put down to a loop: %s', async (minutes, isLoop) => {
+    const owned = ownedBy('Site', 'web', 'acme.test/v1');
+    const made = many(1000, 'v1/Secret', (at) => ({
+      name: `web-${at}`,
+      creationTimestamp: ago(at * minutes),
+      ...owned,
+    }));
+    expect((await findingsIn(made))[0]!.cause.includes('looping')).toBe(isLoop);
+  });
+
   test('with no owner go by field manager, labels and name, however many pods are elsewhere', async () => {
     const [finding] = await findingsIn(hashed(1000, 'v1/Secret', { labels: { app: 'mint' } }), pods(900, 'other'));
     expect(finding).toMatchObject({ severity: 'warning', subject: { kind: 'Secret', name: 'token-*' } });
