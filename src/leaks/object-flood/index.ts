@@ -1,3 +1,5 @@
+import { METADATA } from '../../evidence/cluster/fields-in-use.ts';
+import { all, watch } from '../../evidence/cluster/shape.ts';
 import { objectCounts, objectsWith } from '../../evidence/index.ts';
 import { defineSource, type PartsOf } from '../../evidence/source.ts';
 import { LOOK_AT_OBJECTS, NAME } from '../advice.ts';
@@ -20,6 +22,12 @@ const makerDetails = defineSource({
   needs: [makers],
   after: [objectCounts],
   text: MAKER_TEXT,
+  // The controller's census takes namespaces from their watch.
+  watches: [
+    watch('v1', 'namespaces', {
+      metadata: { ...METADATA, generateName: true, managedFields: all('manager subresource time') },
+    }),
+  ],
   // With the kinds that the controller should see in the census. To list Secrets or ConfigMaps is to read them.
   rights: ['get deployments.apps', 'list replicasets.apps', 'list controllerrevisions.apps', 'list events'],
   isCostly: true,

@@ -159,6 +159,6 @@ test("a pod's or a template's environment is never held, and little of a pod tha
 
 test('only the lists that the running rules read are watched', () => {
   const pathsFor = (id: string) => watchedLists(rules.filter((rule) => rule.id === id)).map(({ path }) => path);
-  expect(pathsFor('object-flood')).toEqual([]);
+  expect(pathsFor('object-flood')).toEqual(['/api/v1/namespaces']);
   expect(pathsFor('stalled-kubelet').sort()).toEqual(['/api/v1/nodes', '/api/v1/pods', '/apis/batch/v1/jobs']);
 });
