@@ -1,9 +1,17 @@
 // The sources that several leaks read. Each loads its reader when it is first read.
-import { CRONJOB_WATCH, JOB_WATCH, METADATA, NODE_WATCHES, POD_WATCHES } from './cluster/fields-in-use.ts';
-import { watch } from './cluster/shape.ts';
+import {
+  CLAIM_FIELDS,
+  CRONJOB_WATCH,
+  JOB_WATCH,
+  METADATA,
+  NODE_WATCHES,
+  POD_WATCHES,
+} from './cluster/fields-in-use.ts';
+import { all, watch } from './cluster/shape.ts';
 import type { ObjectCensus, ObjectCollector } from './objects/census.ts';
 import { LEDGER_TEXT } from './ledgers/ledger.ts';
 import type { Collector, PodCensus } from './pods/census.ts';
+import type { ApiPod } from './pods/trim-pod.ts';
 import { defineSource, type Source } from './source.ts';
 import type { TextOf } from './text.ts';
 
@@ -39,6 +47,24 @@ export function podsWith<Found extends object>(
 ): Source<'pods', PodCensus & Found> {
   return { ...pods, collectors: [collector] } as Source as Source<'pods', PodCensus & Found>;
 }
+
+/** For findings that name the pods which wait for a volume. */
+export const waitingPods = podsWith({
+  watches: [
+    watch(
+      'v1',
+      'pods',
+      {
+        metadata: all('uid creationTimestamp deletionTimestamp'),
+        spec: CLAIM_FIELDS,
+        status: { conditions: all('type status') },
+      },
+      ({ status }: ApiPod) => status?.phase === 'Pending',
+    ),
+  ],
+  text: { claims: 'word' },
+  load: async () => (await import('./pods/claims.ts')).tallyWaiting,
+});
 
 export const nodes = defineSource({
   name: 'nodes',

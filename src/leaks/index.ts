@@ -20,6 +20,7 @@ import runtimeLogs from './runtime-logs/index.ts';
 import runtimeRecords from './runtime-records/index.ts';
 import shims from './shims/index.ts';
 import stalledKubelet from './stalled-kubelet/index.ts';
+import stoppedSchedule from './stopped-schedule/index.ts';
 import strandedStorage from './stranded-storage/index.ts';
 import stuckTerminating from './stuck-terminating/index.ts';
 import systemdUnits from './systemd-units/index.ts';
@@ -28,6 +29,7 @@ import zombies from './zombies/index.ts';
 /** In the order that reports list their rules. */
 export const leaks: readonly LeakKind[] = [
   cronjobPileup,
+  stoppedSchedule,
   oomLoop,
   stalledKubelet,
   leftoverCordon,

@@ -48,5 +48,13 @@ describeLab('stuck-terminating', (lab) => {
     expect(findings.map(({ remedy }) => remedy.risk)).toEqual(Array(5).fill('manual'));
   });
 
+  test('follows other kinds to what holds them', async () => {
+    await Promise.all(['held-volume', 'rewritten-job'].map((fault) => lab.fault(fault)));
+    const countsOf = (findings: ReportedFinding[]): unknown[] =>
+      ['report', 'rewritten-job'].map((name) => findings.find(({ subject }) => subject.name === name)?.victims?.length);
+    await lab.until(async () => countsOf(await scan()).every((count) => count === 2));
+    expect(await scan()).toHaveLength(7);
+  });
+
   test('finds the same from tables as from every pod', () => expectSameBothWays(lab, 'stuck-terminating'));
 });

@@ -122,6 +122,8 @@ export function rememberingRefusals(api: KubeApi, intervalMs: number): KubeApi {
   const refusals = new Map<string, { error: ApiError; waitMs: number; until: number }>();
 
   async function unlessRefused<Result>(path: string, read: () => Promise<Result>): Promise<Result> {
+    // Even a refused try would trip the alarms that watch for it.
+    if (path.endsWith('/secrets')) throw new ApiError('the controller never lists Secrets', 403);
     const now = performance.now();
     for (const [key, { until }] of refusals) if (now >= until + HOUR_MS) refusals.delete(key);
     // One right covers every kubelet.

@@ -57,6 +57,11 @@ export const POD = {
   },
 } as const;
 
+/** What `claimsOf` reads of a pod's spec. */
+export const CLAIM_FIELDS = {
+  volumes: { name: true, persistentVolumeClaim: all('claimName'), ephemeral: {} },
+} as const;
+
 const DEPLOYED_METADATA = {
   ...METADATA,
   annotations: all(`${KEEP_ANNOTATION}
@@ -72,13 +77,19 @@ export const JOB_WATCH = watch('batch/v1', 'jobs', {
     template: TEMPLATE,
     podFailurePolicy: { rules: all('action') },
   },
-  status: { ...all('active ready succeeded failed terminating uncountedTerminatedPods'), conditions: CONDITION },
+  status: {
+    ...all('active ready succeeded failed terminating uncountedTerminatedPods'),
+    conditions: { ...CONDITION, reason: true },
+  },
 });
 
 export const CRONJOB_WATCH = watch('batch/v1', 'cronjobs', {
-  metadata: DEPLOYED_METADATA,
-  spec: { ...all('schedule timeZone concurrencyPolicy suspend'), jobTemplate: { spec: { template: TEMPLATE } } },
-  status: all('lastSuccessfulTime'),
+  metadata: { ...DEPLOYED_METADATA, generation: true, managedFields: all('time subresource') },
+  spec: {
+    ...all('schedule timeZone concurrencyPolicy suspend startingDeadlineSeconds'),
+    jobTemplate: { spec: { template: TEMPLATE } },
+  },
+  status: { ...all('lastSuccessfulTime lastScheduleTime'), active: all('name uid') },
 });
 
 export const POD_WATCHES = [

@@ -8,6 +8,12 @@ export interface CronJob extends Meta {
   /** A digest of the pod template, comparable with its Jobs'. */
   template: string;
   lastSucceededAt?: number;
+  lastScheduledAt?: number;
+  startingDeadlineMs?: number;
+  /** The Jobs that its controller takes to be running. Unset in a snapshot that did not keep them. */
+  active?: { name: string; uid: string }[];
+  /** When its spec was last written. Unset if it has changed and no time is recorded, as in most dumps. */
+  changedAt?: number;
   /** What would undo a change made in the cluster: "Argo CD application shop". */
   deployedBy?: string;
 }
@@ -15,6 +21,8 @@ export interface CronJob extends Meta {
 interface Outcome {
   at: number;
   succeeded: boolean;
+  /** It failed by its activeDeadlineSeconds. */
+  isCutShort?: true;
 }
 
 export interface Job extends Meta {

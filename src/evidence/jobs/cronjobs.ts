@@ -5,14 +5,16 @@ import type { CronJob } from './batch.ts';
 import { templateDigest, type ApiPodTemplate } from './template-digest.ts';
 
 export interface ApiCronJob extends ApiObject {
+  metadata: ApiMetadata & { generation?: number; managedFields?: { time?: string; subresource?: string }[] };
   spec: {
     schedule: string;
     timeZone?: string;
     concurrencyPolicy?: CronJob['concurrency'];
     suspend?: boolean;
+    startingDeadlineSeconds?: number;
     jobTemplate: { spec: { template: ApiPodTemplate } };
   };
-  status?: { lastSuccessfulTime?: string };
+  status?: { lastSuccessfulTime?: string; lastScheduleTime?: string; active?: { name?: string; uid?: string }[] };
 }
 
 export function readCronJobs({ api, namespace, consistent, signal }: ReadContext): Promise<CronJob[]> {
@@ -29,8 +31,22 @@ export function trimCronJob({ metadata, spec, status }: ApiCronJob): CronJob {
     suspended: spec.suspend === true,
     template: templateDigest(spec.jobTemplate.spec.template),
     lastSucceededAt: timeOf(status?.lastSuccessfulTime),
+    lastScheduledAt: timeOf(status?.lastScheduleTime),
+    startingDeadlineMs: spec.startingDeadlineSeconds === undefined ? undefined : spec.startingDeadlineSeconds * 1000,
+    active: (status?.active ?? []).map(({ name = '', uid = '' }) => ({ name, uid })),
+    changedAt: changeOf(metadata),
     deployedBy: deployerOf(metadata) ?? (meta.controller && `${meta.controller.kind} ${meta.controller.name}`),
   };
+}
+
+function changeOf({
+  generation = 1,
+  creationTimestamp,
+  managedFields = [],
+}: ApiCronJob['metadata']): number | undefined {
+  if (generation === 1) return timeOf(creationTimestamp);
+  const times = managedFields.flatMap(({ time, subresource }) => (subresource ? [] : (timeOf(time) ?? [])));
+  return times.length > 0 ? Math.max(...times) : undefined;
 }
 
 /** Argo CD and Flux come first: the charts that they install carry Helm's marks too. */

@@ -24,7 +24,7 @@ export interface ApiJob extends ApiObject {
     failed?: number;
     terminating?: number;
     uncountedTerminatedPods?: { succeeded?: string[]; failed?: string[] };
-    conditions?: { type: string; status: string; lastTransitionTime?: string }[];
+    conditions?: { type: string; status: string; reason?: string; lastTransitionTime?: string }[];
   };
 }
 
@@ -47,7 +47,13 @@ export function trimJob({ metadata, spec, status = {} }: ApiJob): Job {
   const { conditions = [], uncountedTerminatedPods: uncounted } = status;
   const outcome = (success: string, failure: string): Job['finished'] => {
     const found = conditions.find((each) => each.status === 'True' && [success, failure].includes(each.type));
-    return found && { at: timeOf(found.lastTransitionTime) ?? meta.createdAt, succeeded: found.type === success };
+    return (
+      found && {
+        at: timeOf(found.lastTransitionTime) ?? meta.createdAt,
+        succeeded: found.type === success,
+        ...(found.reason === 'DeadlineExceeded' && { isCutShort: true }),
+      }
+    );
   };
   const finished = outcome('Complete', 'Failed');
   const counts = [status.ready, status.succeeded, status.failed, status.terminating];

@@ -23,6 +23,8 @@ export interface ObjectCensus {
   /** When it began. */
   listedAt: number;
   unlisted: UnlistedKind[];
+  /** Those whose conversion webhook fails, even if they could be listed in another version. */
+  unconverted: UnlistedKind[];
   /** The APIs whose kinds are not known, by the names of their APIServices. */
   undiscovered: string[];
 }

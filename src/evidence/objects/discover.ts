@@ -7,6 +7,8 @@ import { groupOf, type Kind } from './census.ts';
 export interface Discovery {
   /** Those that can be listed and deleted, each once. */
   kinds: Kind[];
+  /** The same kinds in their other versions. */
+  alternates: Kind[];
   /** The APIs that did not say what they serve, by the names of their APIServices. */
   undiscovered: string[];
 }
@@ -46,6 +48,7 @@ const METRICS = /(^|\.)metrics\.k8s\.io\//;
 export async function discoverKinds(api: KubeApi, signal: AbortSignal): Promise<Discovery> {
   const roots = await Promise.all(['/api', '/apis'].map((path) => readVersions(api, path, signal)));
   const kinds = new Map<string, Kind>();
+  const alternates: Kind[] = [];
   const undiscovered: string[] = [];
   // A group's preferred version comes first, but a kind need not be served in it.
   for (const { apiVersion, resources } of roots.flat()) {
@@ -53,11 +56,12 @@ export async function discoverKinds(api: KubeApi, signal: AbortSignal): Promise<
     if (!resources) undiscovered.push(apiVersion.split('/').reverse().join('.'));
     for (const { name, kind, namespaced, verbs = [] } of resources ?? []) {
       const resource = group === '' ? name : `${name}.${group}`;
-      if (verbs.includes('list') && verbs.includes('delete') && !kinds.has(resource))
-        kinds.set(resource, { apiVersion, kind, resource, namespaced });
+      if (!verbs.includes('list') || !verbs.includes('delete')) continue;
+      if (kinds.has(resource)) alternates.push({ apiVersion, kind, resource, namespaced });
+      else kinds.set(resource, { apiVersion, kind, resource, namespaced });
     }
   }
-  return { kinds: [...kinds.values()], undiscovered };
+  return { kinds: [...kinds.values()], alternates, undiscovered };
 }
 
 async function readVersions(api: KubeApi, path: string, signal: AbortSignal): Promise<Version[]> {

@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { groupBy } from '../../core/collections.ts';
 import { messageOf } from '../../core/errors.ts';
 import { formatCount, listed } from '../../core/prose.ts';
-import { ApiError, CONVERSION_FAILED } from '../../platform/kube/api.ts';
+import { ApiError, CONVERSION_FAILED, isUnserved } from '../../platform/kube/api.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { failureCodeOf } from '../read.ts';
@@ -27,7 +27,7 @@ export async function readObjects(
   const listedAt = context.now();
   const collectors = (context.collectors ?? []) as readonly ObjectCollector[];
   const tallies = await Promise.all(collectors.map(async ({ load }) => (await load())(listedAt)));
-  const { kinds, undiscovered } = await discoverKinds(api(), signal);
+  const { kinds, alternates, undiscovered } = await discoverKinds(api(), signal);
   const wanted = kinds.filter(
     ({ resource, namespaced }) =>
       !LEFT_OUT.has(resource) &&
@@ -50,14 +50,22 @@ export async function readObjects(
     } catch (error) {
       signal.throwIfAborted();
       // Its definition has been deleted since discovery.
-      if (error instanceof ApiError && error.status === 404) return [];
+      if (isUnserved(error)) return [];
       const isConversion = error instanceof ApiError && error.causes.includes(CONVERSION_FAILED);
       return [{ ...kind, code: isConversion ? 'conversion' : failureCodeOf(error), message: messageOf(error) }];
     }
   }
 
-  const unlisted = (await pMap(wanted, list, { concurrency: LISTS_AT_ONCE })).flat();
-  const census = { listedAt, unlisted, undiscovered };
+  const failed = (await pMap(wanted, list, { concurrency: LISTS_AT_ONCE })).flat();
+  const unconverted = failed.filter(({ code }) => code === 'conversion');
+  // In the version that it is stored in, a kind needs no conversion.
+  const rescued = new Set<string>();
+  for (const kind of alternates) {
+    const isWanted = !rescued.has(kind.resource) && unconverted.some(({ resource }) => resource === kind.resource);
+    if (isWanted && (await list(kind)).length === 0) rescued.add(kind.resource);
+  }
+  const unlisted = failed.filter(({ resource }) => !rescued.has(resource));
+  const census = { listedAt, unlisted, unconverted, undiscovered };
   noteGaps(census, context);
   return tallies.reduce((all, tally) => ({ ...all, ...tally.result() }), census);
 }

@@ -46,7 +46,12 @@ export interface ApiPod extends ApiObject {
     tolerations?: { key?: string; effect?: string }[];
     resources?: Requirements;
     overhead?: Amounts;
-    volumes?: { name: string; emptyDir?: { medium?: string; sizeLimit?: string }; image?: { reference?: string } }[];
+    volumes?: {
+      name: string;
+      persistentVolumeClaim?: { claimName: string };
+      emptyDir?: { medium?: string; sizeLimit?: string };
+      image?: { reference?: string };
+    }[];
   };
   status?: {
     phase?: string;

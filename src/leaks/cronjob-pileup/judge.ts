@@ -1,11 +1,14 @@
 import { groupBy } from '../../core/collections.ts';
+import type { Schedule } from '../../core/cron.ts';
 import { formatDuration } from '../../core/duration.ts';
-import type { Condition, Leak, Spared } from '../../core/finding.ts';
+import type { Condition, Leak, Spared, Victim } from '../../core/finding.ts';
 import type { Held } from '../../core/held.ts';
 import { counted, listed } from '../../core/prose.ts';
 import { formatBytes } from '../../core/quantity.ts';
 import type { CronJob } from '../../evidence/jobs/batch.ts';
 import type { Blocker, Warning } from '../../evidence/jobs/job-run.ts';
+import { sidecarsOf } from '../../evidence/jobs/sidecars.ts';
+import { formatTime, missedRuns, schedulesOf } from '../../evidence/jobs/ticks.ts';
 import { heldByPods, type Pod } from '../../evidence/pods/pod.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
@@ -13,7 +16,7 @@ import { surveyCapacity, type Capacity, type Quota } from './capacity.ts';
 import { pileupOf, type Pileup, type StuckPileup } from './pileup.ts';
 import { planRemedy, type PlannedRemedy } from './remedy.ts';
 import { runsByCronJob, type Criteria, type StuckRun } from './runs.ts';
-import { formatTime, schedulesOf, type Growth } from './schedule.ts';
+import type { Growth } from './schedule.ts';
 
 type Evidence = Given<'cronjobs' | 'jobs' | 'pods', 'nodes' | 'namespaces'> & { quotas?: Quota[]; events?: Warning[] };
 type Threshold = Exclude<keyof Criteria, 'now' | 'minAgeMs'>;
@@ -71,7 +74,10 @@ export function judgeCronjobPileup({
     ];
   });
   return {
-    leaks: planned.map(({ pileup, ...plan }) => describePileup(pileup, plan, capacity, now)),
+    leaks: planned.map(({ pileup, ...plan }) => ({
+      ...describePileup(pileup, plan, capacity, now),
+      victims: victimsOf(pileup, scheduleOf(pileup.cronJob), now),
+    })),
     limits: capacity.limits,
     spared: [...leftAlone, ...planned.flatMap(({ spared }) => spared)],
   };
@@ -93,6 +99,7 @@ function describePileup(pileup: Pileup, plan: PlannedRemedy, capacity: Capacity,
     subject: { kind: 'CronJob', namespace: cronJob.namespace, name: cronJob.name, uid: cronJob.uid },
     labels: cronJob.labels,
     drives: [
+      `schedule of ${cronJob.uid}`,
       ...new Set(addressed.map((node) => `addresses on ${node}` as const)),
       ...(runs.length >= CRITICAL_PODS ? (['count of pods', 'count of jobs.batch'] as const) : []),
     ],
@@ -122,12 +129,26 @@ function describePileup(pileup: Pileup, plan: PlannedRemedy, capacity: Capacity,
   };
 }
 
+function victimsOf({ kind, cronJob, runs, nextDueAt }: Pileup, schedule: Schedule | undefined, now: number): Victim[] {
+  const waiting = kind === 'running' || kind === 'overdue' ? [] : runs;
+  return [
+    ...missedRuns(cronJob, schedule, nextDueAt ?? Infinity, now),
+    ...waiting.map(({ job: { namespace, name, uid } }) => ({
+      subject: { kind: 'Job', namespace, name, uid },
+      what: 'waiting to start',
+    })),
+  ];
+}
+
 function conditionsThatHold({ uid, node }: Pod): Condition[] {
   return node === undefined ? [] : [`volumes of ${uid}`, `kubelet on ${node}`];
 }
 
 function causeOf(pileup: Pileup): string {
-  if (pileup.kind === 'running') return 'its runs start but do not end';
+  if (pileup.kind === 'running') {
+    const [first] = pileup.runs.flatMap(({ pods }) => pods.flatMap((pod) => sidecarsOf(pod) ?? []));
+    return `its runs start but do not end${first ? `, since ${listed(first.names)} lives on after container ${first.main}` : ''}`;
+  }
   if (pileup.kind !== 'overdue') return mainCause(pileup);
   return pileup.runs.some(({ pods }) => pods.length > 0)
     ? 'its pods do not go, and a Job stays active until they have, even past its deadline'

@@ -7,9 +7,9 @@ import { counted } from '../../core/prose.ts';
 import { kubectlCommand, operand, shellCommand } from '../../core/shell.ts';
 import type { Step } from '../../core/step.ts';
 import type { CronJob } from '../../evidence/jobs/batch.ts';
+import { formatTime } from '../../evidence/jobs/ticks.ts';
 import { isOldEnough, type Pileup, type StuckPileup } from './pileup.ts';
 import type { Criteria, StuckRun } from './runs.ts';
-import { formatTime } from './schedule.ts';
 
 export interface DeleteJobStep extends Step {
   action: 'delete-job';

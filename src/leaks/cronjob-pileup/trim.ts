@@ -6,6 +6,7 @@ import { counted } from '../../core/prose.ts';
 import type { Settings } from '../../core/settings.ts';
 import { namespaces, nodes } from '../../evidence/index.ts';
 import { podBlocker } from '../../evidence/jobs/job-run.ts';
+import { schedulesOf } from '../../evidence/jobs/ticks.ts';
 import { trimPod, type ApiPod } from '../../evidence/pods/trim-pod.ts';
 import type { Snapshot } from '../../evidence/snapshot.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
@@ -13,7 +14,6 @@ import { resourcePath } from '../../platform/kube/paths.ts';
 import type { Change } from '../../platform/kube/watching.ts';
 import type { Rule, Task } from '../define.ts';
 import { cronjobPileup } from './index.ts';
-import { schedulesOf } from './schedule.ts';
 
 /** The kubelet tries a pull four times in this long. */
 const MIN_STUCK_MS = 120_000;

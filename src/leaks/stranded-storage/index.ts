@@ -1,4 +1,5 @@
 import { all, watch } from '../../evidence/cluster/shape.ts';
+import { waitingPods } from '../../evidence/index.ts';
 import { defineSource } from '../../evidence/source.ts';
 import { LOOK_AT_OBJECTS } from '../advice.ts';
 import { defineLeak, defineRule } from '../define.ts';
@@ -31,17 +32,41 @@ const storage = defineSource({
   load: async () => (await import('./read.ts')).readStorage,
 });
 
+const unboundClaims = defineSource({
+  name: 'unbound-claims',
+  role: 'other',
+  needs: [storage, waitingPods],
+  text: { claim: 'word', volume: 'word' },
+  rights: ['list persistentvolumeclaims'],
+  load: async () => (await import('./read-claims.ts')).readUnboundClaims,
+});
+
+const idleAttachments = defineSource({
+  name: 'idle-attachments',
+  role: 'other',
+  needs: [storage, waitingPods],
+  text: { claim: 'word', attacher: 'word', volume: 'word' },
+  rights: ['list pods'],
+  load: async () => (await import('./read-idle.ts')).readIdleAttachments,
+});
+
 export const strandedStorage = defineRule({
   id: 'stranded-storage',
-  title: 'Released volumes, and attachments to nodes that are gone',
+  title: 'Released volumes, and attachments to nodes that are gone or have no use for them',
   scope: 'cluster',
   needs: [storage],
   mayBeDenied: [storage],
+  wants: [waitingPods, unboundClaims, idleAttachments],
   thresholds: {
     retainedFor: {
       default: 30 * 86_400_000,
       unit: 'duration',
       description: 'After this long a retained volume is a warning; until then it is info',
+    },
+    detachingFor: {
+      default: 2 * 60_000,
+      unit: 'duration',
+      description: 'How long a pod may wait for its volume to leave another node, however low --min-age is',
     },
     deletingFor: {
       default: 5 * 60_000,

@@ -35,12 +35,14 @@ export interface ReleasedVolume {
   message?: string;
 }
 
-/** A VolumeAttachment whose Node no longer exists. */
+/** A VolumeAttachment whose Node no longer exists, or has no use for it. */
 export interface StrandedAttachment {
   name: string;
   node: string;
   attacher: string;
   volume?: string;
+  /** That volume's: "default/data" */
+  claim?: string;
   bytes?: number;
   /** When its deletion was asked for, or else when it was made. */
   since: number;
@@ -50,26 +52,34 @@ export interface StrandedAttachment {
 }
 
 export interface StorageParts {
-  storage: { volumes: ReleasedVolume[]; attachments: StrandedAttachment[] };
+  storage: { volumes: ReleasedVolume[]; attachments: StrandedAttachment[]; hasAttachments?: boolean };
 }
 
 export async function readStorage(context: ReadContext): Promise<StorageParts['storage']> {
-  const { api, namespace, signal, note } = context;
+  const { namespace, signal, note } = context;
   if (namespace !== undefined) throw new Absent('volumes belong to no namespace');
-  const all = await api().list(resourcePath('v1', 'persistentvolumes'), { signal }, (volume: ApiVolume) => ({
+  const all = await listVolumes(context);
+  const byName = new Map(all.map((volume) => [volume.name, volume]));
+  const { attachments, hasAttachments } = await readStranded(context).catch((error: unknown) => {
+    signal.throwIfAborted();
+    note(`attachments were not looked at: ${messageOf(error)}`, error);
+    return { attachments: [], hasAttachments: undefined };
+  });
+  return {
+    hasAttachments,
+    volumes: all.flatMap(({ isReleased, ...volume }) => (isReleased ? volume : [])),
+    attachments: attachments.map((attachment) => {
+      const { bytes, claim } = byName.get(attachment.volume ?? '') ?? {};
+      return { ...attachment, bytes, claim };
+    }),
+  };
+}
+
+export function listVolumes({ api, signal }: ReadContext): Promise<(ReleasedVolume & { isReleased: boolean })[]> {
+  return api().list(resourcePath('v1', 'persistentvolumes'), { signal }, (volume: ApiVolume) => ({
     ...trimVolume(volume),
     isReleased: ['Released', 'Failed'].includes(volume.status?.phase ?? ''),
   }));
-  const sizes = new Map(all.map(({ name, bytes }) => [name, bytes]));
-  const attachments = await readStranded(context).catch((error: unknown) => {
-    signal.throwIfAborted();
-    note(`attachments were not looked at: ${messageOf(error)}`, error);
-    return [];
-  });
-  return {
-    volumes: all.flatMap(({ isReleased, ...volume }) => (isReleased ? volume : [])),
-    attachments: attachments.map((attachment) => ({ ...attachment, bytes: sizes.get(attachment.volume ?? '') })),
-  };
 }
 
 function trimVolume({ metadata, spec, status }: ApiVolume): ReleasedVolume {
@@ -85,9 +95,8 @@ function trimVolume({ metadata, spec, status }: ApiVolume): ReleasedVolume {
   };
 }
 
-/** Attachments first, Nodes second, and in the end not from the cache: a node that has just joined is not one that has gone. */
-async function readStranded({ api, signal }: ReadContext): Promise<StrandedAttachment[]> {
-  const all = await api().list(
+export function listAttachments({ api, signal }: ReadContext): Promise<StrandedAttachment[]> {
+  return api().list(
     resourcePath('storage.k8s.io/v1', 'volumeattachments'),
     { signal },
     ({ metadata, spec, status }: ApiAttachment) => {
@@ -104,6 +113,12 @@ async function readStranded({ api, signal }: ReadContext): Promise<StrandedAttac
       };
     },
   );
+}
+
+/** Attachments first, Nodes second, and in the end not from the cache: a node that has just joined is not one that has gone. */
+async function readStranded(context: ReadContext): Promise<Omit<StorageParts['storage'], 'volumes'>> {
+  const { api, signal } = context;
+  const all = await listAttachments(context);
   const withoutNode = async (suspects: StrandedAttachment[], consistent: boolean): Promise<StrandedAttachment[]> => {
     if (suspects.length === 0) return [];
     const options = { consistent, metadataOnly: true, signal };
@@ -112,5 +127,5 @@ async function readStranded({ api, signal }: ReadContext): Promise<StrandedAttac
     );
     return suspects.filter(({ node }) => !nodes.has(node));
   };
-  return withoutNode(await withoutNode(all, false), true);
+  return { attachments: await withoutNode(await withoutNode(all, false), true), hasAttachments: all.length > 0 };
 }

@@ -1,4 +1,5 @@
 import { byName, type Listing, type Tally } from '../../evidence/pods/census.ts';
+import { claimsOf } from '../../evidence/pods/claims.ts';
 import { isUnfinished } from '../../evidence/pods/pod.ts';
 import type { ApiPod } from '../../evidence/pods/trim-pod.ts';
 import { timeOf, trimMetadata, type ApiMetadata } from '../../platform/kube/metadata.ts';
@@ -35,6 +36,7 @@ function trimTerminating(pod: ApiPod, listedAt: number): TerminatingPod | undefi
     listedAt,
     node: pod.spec.nodeName,
     finalizers: finalizersOf(metadata),
+    claims: claimsOf(pod),
     released: metadata.deletionGracePeriodSeconds === 0,
     // The pod collector fails the pods of a deleted node, and leaves their containers' states as they were.
     running: isUnfinished(status) ? containers.filter(({ state }) => state?.running).map(({ name }) => name) : [],

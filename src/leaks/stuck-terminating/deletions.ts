@@ -1,5 +1,6 @@
 import type { Meta } from '../../core/object.ts';
 import type { PartialDump } from '../../evidence/cluster/partial-dump.ts';
+import type { Kind, ObjectCensus } from '../../evidence/objects/census.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 
 export interface Finalizer {
@@ -15,6 +16,7 @@ export interface TerminatingPod extends Meta {
   listedAt: number;
   node?: string;
   finalizers: Finalizer[];
+  claims?: string[];
   /** Its grace period is zero: the kubelet has sent its last delete, or the pod needed none, or it was forced. */
   released: boolean;
   /** The containers that were running at the kubelet's last report. */
@@ -23,18 +25,66 @@ export interface TerminatingPod extends Meta {
   stoppedAt?: number;
 }
 
-export interface TerminatingNamespace {
+interface Identity extends Kind, Pick<Meta, 'namespace' | 'name' | 'uid' | 'labels'> {}
+
+/** An object that has been deleted, of any kind but Pod and Namespace. */
+export interface TerminatingObject extends Identity {
+  deletedAt: number;
+  finalizers: Finalizer[];
+  /** Their UIDs. */
+  owners: string[];
+  /** Those of its dependents, but for pods, and for a definition its own objects' kind. */
+  relatedKinds: Kind[];
+}
+
+export interface TerminatingObjects {
+  /** Unset in a snapshot that did not look for them. */
+  terminating?: TerminatingObject[];
+}
+
+export interface Holder extends Identity {
+  createdAt?: number;
+  deletedAt?: number;
+  /** These are of a pod that uses a claim, and `node` also of an attachment. */
+  node?: string;
+  phase?: string;
+  owner?: { kind: string; name: string };
+}
+
+/** What one of an object's finalizers waits for. It may be nothing. */
+export interface Hold {
+  uid: string;
+  finalizer: string;
+  holders: Holder[];
+}
+
+/** Who an error says has stopped a request. Earlier releases kept only the webhooks. */
+export interface Culprits {
+  failedWebhooks: string[];
+  failedPolicies?: string[];
+  /** The kinds whose conversion failed, as `Kind.group`. */
+  unconverted?: string[];
+}
+
+/** What a controller has said of an object since its deletion, in a condition or an Event. */
+export interface Complaint extends Culprits {
+  uid: string;
+  message: string;
+}
+
+export interface TerminatingNamespace extends Culprits {
   name: string;
   /** Those on the Namespace itself, once the namespace controller has removed its own. */
   finalizers: Finalizer[];
   /** The namespace controller's conditions that are true. */
   conditions: { type: string; message: string }[];
+  /** The controller has found nothing left in it. */
+  isEmptied?: boolean;
   /** The rest is taken from those conditions. Resources are named as kubectl takes them. */
   remaining: string[];
   contentFinalizers: string[];
   /** By the names of their APIServices. */
   undiscovered: string[];
-  failedWebhooks: string[];
 }
 
 export interface ServiceName {
@@ -48,17 +98,38 @@ export interface UnavailableApi {
   message: string;
 }
 
-/** A webhook that fails closed, and that a namespace names or that cannot be reached for a pod. */
-export interface BlockingWebhook {
+export type Outage = 'does not exist' | 'has no ready endpoint';
+
+/** An admission webhook or policy that an error names, or that is asked about a deletion's next step. */
+export interface Gate {
   kind: string;
+  /** For a policy, its name again. */
   configuration: string;
   name: string;
   service?: ServiceName;
-  outage?: 'does not exist' | 'has no ready endpoint';
+  outage?: Outage;
   /** It has `matchConditions`, which are not evaluated. */
   conditional: boolean;
-  /** The UIDs of the pods whose next step it covers. */
+  failsOpen?: boolean;
+  /** The UIDs of the objects, pods or not, whose next step it covers. */
   pods: string[];
+  /** Its rules name those objects' kinds, with no wildcard. */
+  isNarrow?: boolean;
+  readsFinalizers?: boolean;
+  /** As one API server has counted since it started. Unset when that could not be read. */
+  refusals?: number;
+}
+
+/** A conversion webhook that fails. */
+export interface Conversion {
+  /** Of the CustomResourceDefinition. */
+  name: string;
+  /** As an error names it. */
+  kind?: string;
+  service?: ServiceName;
+  outage?: Outage;
+  /** Set when the kind could not be listed. */
+  message?: string;
 }
 
 /** A workload that is named like a finalizer, or like the manager that added it. */
@@ -75,22 +146,48 @@ export interface Deletions {
   readAt: number;
   namespaces?: TerminatingNamespace[];
   unavailableApis?: UnavailableApi[];
-  webhooks?: BlockingWebhook[];
+  webhooks?: Gate[];
+  policies?: Gate[];
+  conversions?: Conversion[];
   namesakes?: Namesake[];
+  holds?: Hold[];
+  /** An object's newest first. */
+  complaints?: Complaint[];
+  /** By an attachment's UID, the claim of its volume: "default/data". */
+  attachedClaims?: { uid: string; claim: string }[];
+  /** The UIDs of the objects that have gone since the census. */
+  gone?: string[];
 }
 
 export interface DeletionParts {
   /** `terminating` is unset in a snapshot that did not look for them. */
   pods: { terminating?: TerminatingPod[] };
+  objects: ObjectCensus & TerminatingObjects;
   deletions: Deletions;
 }
 
+export const PODS: Kind = { apiVersion: 'v1', kind: 'Pod', resource: 'pods', namespaced: true };
+
+export const FINALIZERS = {
+  job: 'batch.kubernetes.io/job-tracking',
+  foreground: 'foregroundDeletion',
+  orphan: 'orphan',
+  claim: 'kubernetes.io/pvc-protection',
+  volume: 'kubernetes.io/pv-protection',
+  definition: 'customresourcecleanup.apiextensions.k8s.io',
+  /** The driver's name follows. */
+  attacher: 'external-attacher/',
+};
+
 /** The finalizers that the control plane removes, and what it waits for first. */
 export const BUILT_IN_FINALIZERS: ReadonlyMap<string, string> = new Map([
-  ['batch.kubernetes.io/job-tracking', 'the Job controller has counted the pod'],
-  ['foregroundDeletion', "the object's dependents are gone"],
-  ['orphan', "the object's dependents have been detached"],
-  ['kubernetes.io/pvc-protection', 'no pod uses the claim'],
+  [FINALIZERS.job, 'the Job controller has counted the pod'],
+  [FINALIZERS.foreground, "the object's dependents are gone"],
+  [FINALIZERS.orphan, "the object's dependents have been detached"],
+  [FINALIZERS.claim, 'no pod uses the claim'],
+  [FINALIZERS.volume, 'no claim is bound to the volume'],
+  [FINALIZERS.definition, 'every object of that kind is gone'],
+  ['kubernetes.io/pv-controller', "the volume's disk is deleted"],
   ['service.kubernetes.io/load-balancer-cleanup', "the cloud's load balancer is deleted"],
 ]);
 

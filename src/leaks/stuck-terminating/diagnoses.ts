@@ -2,25 +2,25 @@ import { NODE_TYPE_WORDS } from '../../core/node-type.ts';
 import { describeObject } from '../../core/object.ts';
 import { counted, listed } from '../../core/prose.ts';
 import { operand } from '../../core/shell.ts';
-import type { Blockage, Blocker, Surroundings } from './blockers.ts';
-import { BUILT_IN_FINALIZERS, type ServiceName } from './deletions.ts';
-
-interface Diagnosis {
-  cause: string;
-  evidence: string[];
-  advice: string;
-  /** Arguments for kubectl. */
-  inspect: string[][];
-  prevention: string;
-}
+import type { Blockage, Blocker, Surroundings } from './blockage.ts';
+import { BUILT_IN_FINALIZERS } from './deletions.ts';
+import { admission, api, conversion } from './diagnose-admission.ts';
+import { collector, holder, remade, unfinished } from './diagnose-holders.ts';
+import type { Diagnosis } from './diagnosis.ts';
 
 export const DIAGNOSES: Record<Blocker['type'], (blockage: Blockage, surroundings: Surroundings) => Diagnosis> = {
   'lost-node': lostNode,
   kubelet,
   provider,
   finalizer,
-  webhook,
+  holder,
+  collector,
+  remade,
+  unfinished,
+  admission,
+  conversion,
   api,
+  error,
   unknown,
 };
 
@@ -75,27 +75,36 @@ function provider({ name }: Blockage, { nodes }: Surroundings): Diagnosis {
 const ORPHAN_ADVICE =
   "read the controller manager's log: admission may be refusing the garbage collector's updates. A plain `kubectl delete` clears the finalizer, and takes whatever the object still owns";
 
-function finalizer({ name, pods, namespaces }: Blockage, { namesakes, webhooks }: Surroundings): Diagnosis {
-  const finalizers = [...pods, ...namespaces.flatMap(({ state }) => state ?? [])].flatMap((each) => each.finalizers);
+function finalizer(blockage: Blockage, { namesakes, webhooks, holdsOf, complaintsOf }: Surroundings): Diagnosis {
+  const { name, at, pods, objects, namespaces } = blockage;
+  const said = complaintsOf(at)[0]?.message;
+  const isFree = holdsOf(at).some((hold) => hold.finalizer === name && hold.holders.length === 0);
+  const finalizers = [...pods, ...objects, ...namespaces.flatMap(({ state }) => state ?? [])].flatMap(
+    (each) => each.finalizers,
+  );
   const managers = new Set(finalizers.flatMap((each) => (each.name === name ? (each.addedBy ?? []) : [])));
   const workloads = namesakes?.filter((each) => each.finalizer === name) ?? [];
   const down = workloads.filter(({ ready }) => ready === 0);
   const awaited = BUILT_IN_FINALIZERS.get(name);
 
   let controller = 'workloads could not be read, so its controller was not looked for';
-  if (awaited) controller = `the control plane does so once ${awaited}`;
+  if (awaited)
+    controller = `the control plane does so once ${awaited}${isFree ? ', and nothing that could be listed still holds it' : ''}`;
   else if (down.length > 0)
     controller = `${listed(down.map(describeObject))}, going by name its controller, has no ready pod`;
+  else if (said !== undefined) controller = 'its controller reports an error';
   else if (workloads.length > 0) controller = 'what may be its controller, going by name, is running';
   else if (namesakes)
     controller = 'no workload is named like it, so its controller is gone, has another name or runs elsewhere';
 
   return {
-    cause: `finalizer ${name} has not been removed; ${controller}`,
+    cause: `finalizer ${name} has not been removed; ${controller}${said === undefined ? '' : `: ${said}`}`,
     evidence: [
       ...(managers.size > 0 ? [`it was added by ${listed([...managers])}`] : []),
       ...workloads.slice(0, 3).map((each) => `${describeObject(each)} has ${counted(each.ready, 'ready pod')}`),
-      ...(pods.length > 0 && !webhooks ? ['webhooks could not be read, so one may be refusing its removal'] : []),
+      ...(pods.length + objects.length > 0 && !webhooks
+        ? ['webhooks could not be read, so one may be refusing its removal']
+        : []),
     ],
     advice:
       name === 'orphan'
@@ -110,52 +119,34 @@ function finalizer({ name, pods, namespaces }: Blockage, { namesakes, webhooks }
   };
 }
 
-function webhook({ kind, name }: Blockage, { webhooks = [] }: Surroundings): Diagnosis {
-  const failing = webhooks.find((each) => each.kind === kind && each.configuration === name);
-  const { service, outage } = failing ?? {};
-  const why =
-    service && outage
-      ? `its ${describeObject({ kind: 'Service', ...service })} ${outage}`
-      : "the namespace controller's last call to it failed";
+function error({ namespaces }: Blockage): Diagnosis {
+  const failure = namespaces[0]?.state?.conditions.find(({ type }) => type.endsWith('ContentFailure'));
   return {
-    cause: `webhook ${failing?.name ?? name} fails closed, and ${why}`,
+    cause: `the namespace controller fails to delete its content: ${failure?.message ?? ''}`,
     evidence: [],
     advice:
-      "bring the webhook's server back. If it was uninstalled for good, remove the configuration that it left; that also ends the checks that it made",
-    inspect: [
-      failing
-        ? ['describe', operand(kind.toLowerCase()), operand(name)]
-        : ['get', 'mutatingwebhookconfigurations,validatingwebhookconfigurations'],
-      ...inspectService(service),
-    ],
-    prevention: 'run several replicas of a webhook, exempt its own namespace, and uninstall its configuration with it',
-  };
-}
-
-function api({ name }: Blockage, { unavailableApis }: Surroundings): Diagnosis {
-  const found = unavailableApis?.find((each) => each.name === name);
-  return {
-    cause: `APIService ${name} ${found ? 'is unavailable' : 'did not answer'}, so the namespace controller cannot tell whether objects of that API remain`,
-    evidence: found?.message ? [found.message] : [],
-    advice:
-      'bring back the server behind it. Remove the APIService only if that server was uninstalled for good: what it stores would not be cleaned up',
-    inspect: [['describe', 'apiservice', operand(name)], ...inspectService(found?.service)],
-    prevention: 'alert on aggregator_unavailable_apiservice, and uninstall an APIService with its server',
-  };
-}
-
-function unknown({ namespaces }: Blockage): Diagnosis {
-  return {
-    cause: namespaces[0]?.state
-      ? 'its conditions name no blocker that still stands; the namespace controller may be at work, waiting out a grace period, backing off or down'
-      : 'unknown: its conditions could not be read',
-    evidence: [],
-    advice: "read the namespace's conditions and kube-controller-manager's log. Leave its finalizers in place",
+      "repair what the error names; the controller then tries again by itself. Leave the namespace's finalizers in place",
     inspect: [],
     prevention: 'alert on namespaces that stay Terminating',
   };
 }
 
-function inspectService(service: ServiceName | undefined): string[][] {
-  return service ? [['get', '-n', service.namespace, 'deployments,pods,services,endpointslices']] : [];
+function unknown({ namespaces }: Blockage): Diagnosis {
+  const { state } = namespaces[0] ?? {};
+  let cause = 'unknown: its conditions could not be read';
+  if (state?.conditions.some(({ type }) => type.endsWith('Failure')))
+    cause =
+      'the failure that its conditions report seems to be over, but the namespace controller has not tried again; it may be backing off or down';
+  else if (state?.remaining.length)
+    cause = `its conditions say that ${listed(state.remaining)} remain, with no finalizer; the namespace controller may be at work, backing off or down`;
+  else if (state)
+    cause =
+      'its conditions report no failure; the namespace controller may be at work, waiting out a grace period, backing off or down';
+  return {
+    cause,
+    evidence: [],
+    advice: "read the namespace's conditions and kube-controller-manager's log. Leave its finalizers in place",
+    inspect: [],
+    prevention: 'alert on namespaces that stay Terminating',
+  };
 }

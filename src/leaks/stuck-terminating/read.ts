@@ -1,5 +1,5 @@
-import { messageOf } from '../../core/errors.ts';
 import { namespacesIn } from '../../core/namespaces.ts';
+import { readEventsAbout } from '../../evidence/cluster/events.ts';
 import { shortMessage } from '../../evidence/pods/pod.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { ReadContext } from '../../evidence/source.ts';
@@ -9,14 +9,21 @@ import { finalizersOf } from './collect.ts';
 import {
   BUILT_IN_FINALIZERS,
   waitsForKubelet,
-  type BlockingWebhook,
   type DeletionParts,
   type Deletions,
   type ServiceName,
   type TerminatingNamespace,
   type UnavailableApi,
 } from './deletions.ts';
-import { readNamesakes, readOutage, readWebhooks } from './read-blockers.ts';
+import type { Request } from './matching.ts';
+import { allIn, complaintOf, culpritsIn } from './messages.ts';
+import { orNote } from './or-note.ts';
+import { readAdmission } from './read-admission.ts';
+import { readNamesakes } from './read-blockers.ts';
+import { readDefinitions } from './read-definitions.ts';
+import { readGone, readHolds } from './read-holders.ts';
+import { readStorage } from './read-storage.ts';
+import { requestForObject, requestForPod, requestsForHolders } from './requests.ts';
 
 interface WithConditions extends ApiObject {
   status?: { conditions?: { type: string; status: string; message?: string }[] };
@@ -25,54 +32,79 @@ interface WithConditions extends ApiObject {
 type ApiService = WithConditions & { spec?: { service?: ServiceName | null } };
 type ApiNamespace = WithConditions & { spec?: { finalizers?: string[] } };
 
+/** An older census may have objects that have gone, while the pods that held them are known to have. */
+const FRESH_MS = 10_000;
+
 export async function readDeletions(
   context: ReadContext,
-  earlier: Pick<DeletionParts, 'pods'> & Given<never, 'namespaces'>,
+  earlier: Pick<DeletionParts, 'pods'> & Partial<Pick<DeletionParts, 'objects'>> & Given<never, 'namespaces'>,
 ): Promise<Deletions> {
   const { api, signal, now } = context;
   const readAt = now();
   const pods = (earlier.pods.terminating ?? []).filter(({ deletedAt, listedAt }) => deletedAt <= listedAt);
-  if (pods.length === 0 && !earlier.namespaces?.some(({ deletedAt }) => deletedAt !== undefined)) return { readAt };
+  const { terminating = [], listedAt = readAt } = earlier.objects ?? {};
+  const hasNamespace = earlier.namespaces?.some(({ deletedAt }) => deletedAt !== undefined);
+  if (pods.length + terminating.length === 0 && !hasNamespace) return { readAt };
 
-  const all = await orNote(context, "namespaces' conditions", () => readNamespaces(context));
-  const namespaces = all?.filter(({ metadata }) => metadata.deletionTimestamp).map(trimTerminatingNamespace);
-  const namespaceLabels = new Map(all?.map(({ metadata }) => [metadata.name, metadata.labels ?? {}]));
-  const named = namespaces?.flatMap(({ failedWebhooks }) => failedWebhooks) ?? [];
+  const gone = new Set(readAt - listedAt > FRESH_MS ? await readGone(context, terminating) : []);
+  const objects = terminating.filter(({ uid }) => !gone.has(uid));
+  const released = pods.filter((pod) => !waitsForKubelet(pod));
+  const deletedAt = new Map([...pods, ...objects].map((each) => [each.uid, each.deletedAt]));
+  const [all, storage, events = []] = await Promise.all([
+    orNote(context, "namespaces' conditions", () => readNamespaces(context)),
+    readStorage(context, objects),
+    orNote(context, 'Events', () => readEventsAbout(context, [...pods, ...objects], 'type=Warning', (whole) => whole)),
+  ]);
+  const deleted = all?.filter(({ metadata }) => metadata.deletionTimestamp);
+  const namespaces = deleted?.map(trimTerminatingNamespace);
+  const warnings = events.filter(({ uid, at }) => at >= (deletedAt.get(uid) ?? 0));
+  const said = [...(storage.messages ?? []), ...warnings].map(complaintOf);
   const finalizers = [
-    ...pods.flatMap((pod) => (waitsForKubelet(pod) ? [] : pod.finalizers)),
+    ...[...released, ...objects].flatMap((each) => each.finalizers),
     ...(namespaces ?? []).flatMap((each) => [...each.finalizers, ...each.contentFinalizers.map((name) => ({ name }))]),
   ].filter(({ name }) => !BUILT_IN_FINALIZERS.has(name));
 
-  const [unavailableApis, webhooks, namesakes] = await Promise.all([
+  const unconverted = [...said, ...(namespaces ?? [])].flatMap((each) => each.unconverted ?? []);
+  const [holds, { conversions, messages }, unavailableApis, namesakes] = await Promise.all([
+    readHolds(context, [...released.map((pod) => ({ ...pod, relatedKinds: [] })), ...objects], storage),
+    readDefinitions(context, objects, unconverted, earlier.objects),
     namespaces?.some(({ undiscovered }) => undiscovered.length > 0)
       ? orNote(context, 'APIServices', () =>
           api().list(resourcePath('apiregistration.k8s.io/v1', 'apiservices'), { signal }, trimUnavailable),
-        )
-      : undefined,
-    pods.length + named.length > 0
-      ? orNote(context, 'webhooks', async () =>
-          keepFailing(context, await readWebhooks(api(), { pods, namespaceLabels, named }, signal), named),
         )
       : undefined,
     finalizers.length > 0
       ? orNote(context, "finalizers' controllers", () => readNamesakes(api(), finalizers, signal))
       : undefined,
   ]);
-  return { readAt, namespaces, unavailableApis, webhooks, namesakes };
-}
 
-async function orNote<Result>(
-  { note, signal }: ReadContext,
-  what: string,
-  read: () => Promise<Result>,
-): Promise<Result | undefined> {
-  try {
-    return await read();
-  } catch (error) {
-    signal.throwIfAborted();
-    note(`${what} were not checked: ${messageOf(error)}`, error);
-    return undefined;
-  }
+  const complaints = [...messages.map(complaintOf), ...said];
+  const admission = await readAdmission(context, {
+    requests: [
+      ...pods.map(requestForPod),
+      ...objects.map(requestForObject),
+      ...holds.flatMap(requestsForHolders),
+      ...(deleted ?? []).map(requestForNamespace),
+    ],
+    namespaceLabels: new Map(all?.map(({ metadata }) => [metadata.name, metadata.labels ?? {}])),
+    named: [...complaints, ...(namespaces ?? [])].flatMap((each) => [
+      ...each.failedWebhooks,
+      ...(each.failedPolicies ?? []),
+    ]),
+  });
+  const { attachedClaims } = storage;
+  return {
+    readAt,
+    namespaces,
+    unavailableApis,
+    ...admission,
+    namesakes,
+    holds,
+    complaints,
+    conversions,
+    attachedClaims,
+    gone: [...gone],
+  };
 }
 
 async function readNamespaces({ api, namespace, signal }: ReadContext): Promise<ApiNamespace[]> {
@@ -86,48 +118,35 @@ async function readNamespaces({ api, namespace, signal }: ReadContext): Promise<
   );
 }
 
+function requestForNamespace({ metadata: { name, uid, labels }, spec }: ApiNamespace): Request {
+  const subresource = spec?.finalizers?.length ? 'finalize' : undefined;
+  return { apiVersion: 'v1', resource: 'namespaces', name, uid, labels, operation: 'UPDATE', subresource };
+}
+
 function trimUnavailable({ metadata: { name }, spec, status }: ApiService): UnavailableApi | undefined {
   const failure = status?.conditions?.find((each) => each.type === 'Available' && each.status !== 'True');
   const service = spec?.service ? { namespace: spec.service.namespace, name: spec.service.name } : undefined;
   return failure && { name, service, message: shortMessage(failure.message ?? '') };
 }
 
-async function keepFailing(
-  context: ReadContext,
-  webhooks: BlockingWebhook[],
-  named: string[],
-): Promise<BlockingWebhook[]> {
-  const failing: BlockingWebhook[] = [];
-  for (const webhook of webhooks) {
-    const { service } = webhook;
-    const outage =
-      service &&
-      (await orNote(context, "webhooks' endpoints", () => readOutage(context.api(), service, context.signal)));
-    if (outage || named.includes(webhook.name)) failing.push({ ...webhook, outage });
-  }
-  return failing;
-}
-
 /** The namespace controller says what it waits for only in prose. */
 function trimTerminatingNamespace({ metadata, spec, status }: ApiNamespace): TerminatingNamespace {
   const conditions = (status?.conditions ?? []).filter((condition) => condition.status === 'True');
-  const named = (type: string, pattern: RegExp, nameOf = (match: string[]): string => match[1] ?? ''): string[] => {
-    const message = conditions.find((condition) => condition.type === type)?.message ?? '';
-    return [...new Set([...message.matchAll(pattern)].map(nameOf))];
-  };
+  const messageOf = (type: string): string => conditions.find((condition) => condition.type === type)?.message ?? '';
   return {
     name: metadata.name,
     finalizers: spec?.finalizers?.includes('kubernetes')
       ? []
       : [...finalizersOf(metadata), ...(spec?.finalizers ?? []).map((name) => ({ name }))],
     conditions: conditions.map(({ type, message = '' }) => ({ type, message: shortMessage(message) })),
-    remaining: named('NamespaceContentRemaining', / (\w\S*?)\.? has \d+ resource/g),
-    contentFinalizers: named('NamespaceFinalizersRemaining', / (\S+) in \d+ resource/g),
-    undiscovered: named(
-      'NamespaceDeletionDiscoveryFailure',
+    isEmptied: conditions.length === 0 && (status?.conditions ?? []).length > 0,
+    remaining: allIn(messageOf('NamespaceContentRemaining'), / (\w\S*?)\.? has \d+ resource/g),
+    contentFinalizers: allIn(messageOf('NamespaceFinalizersRemaining'), / (\S+) in \d+ resource/g),
+    undiscovered: allIn(
+      messageOf('NamespaceDeletionDiscoveryFailure'),
       /[:,] ([a-z\d][a-z\d.-]*)\/(v\w+)(?=: )/g,
       ([, group = '', version = '']) => `${version}.${group}`,
     ),
-    failedWebhooks: named('NamespaceDeletionContentFailure', /failed calling webhook \\?"([^"\\]+)/g),
+    ...culpritsIn(messageOf('NamespaceDeletionContentFailure')),
   };
 }

@@ -72,6 +72,11 @@ export class ProxyError extends Error {
   }
 }
 
+/** For a list's error. The API server answers in plain text for a group that it does not serve. */
+export function isUnserved(error: unknown): boolean {
+  return (error instanceof ApiError || error instanceof ProxyError) && error.status === 404;
+}
+
 export interface KubeApi {
   /** The kubeconfig's context; unset with in-cluster credentials. */
   readonly context: string | undefined;

@@ -106,6 +106,14 @@ describe('routine readings', () => {
     });
   });
 
+  test('never ask for a list of Secrets', async () => {
+    const cluster = new MemoryCluster(object('Secret', 'token'));
+    const fold = vi.spyOn(cluster, 'fold');
+    const listing = rememberingRefusals(cluster, MINUTE).fold('/api/v1/secrets', {}, Array, () => {});
+    await expect(listing).rejects.toMatchObject({ status: 403 });
+    expect(fold).not.toHaveBeenCalled();
+  });
+
   test("reuse the API server's metrics", async () => {
     const cluster = new MemoryCluster();
     const lines = vi.spyOn(cluster, 'lines').mockResolvedValue(['apiserver_storage_objects{resource="pods"} 3']);

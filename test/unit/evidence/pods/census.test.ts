@@ -52,5 +52,6 @@ test('a reading for one rule has what the others collect, since a saved one may 
     'ofJobs',
     'oomKilled',
     'terminating',
+    'waiting',
   ]);
 });

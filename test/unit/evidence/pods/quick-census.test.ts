@@ -112,6 +112,7 @@ test('gives the findings and limits that reading every pod gives', async () => {
     'held nodes',
     'memory-volume-oom-loop',
     'stalled-kubelet',
+    'stopped-schedule',
     'stuck-terminating',
     'terminated-pod-flood',
   ]);

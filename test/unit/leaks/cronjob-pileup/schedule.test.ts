@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { CronJob, Job } from '../../../../src/evidence/jobs/batch.ts';
-import { schedulesOf } from '../../../../src/leaks/cronjob-pileup/schedule.ts';
+import { schedulesOf } from '../../../../src/evidence/jobs/ticks.ts';
 
 type History = [schedule: string, ranAt: string[], timeZone?: string];
 
