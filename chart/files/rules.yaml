@@ -98,22 +98,46 @@ controller:
   stalled-kubelet:
     reads: []
     actions: {}
+  stopped-schedule:
+    reads:
+      - { apiGroups: [''], resources: [events], verbs: [list] }
+    actions: {}
   stranded-storage:
     reads:
+      - { apiGroups: [''], resources: [persistentvolumeclaims], verbs: [list] }
       - { apiGroups: [''], resources: [persistentvolumes], verbs: [list, watch] }
       - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
     actions: {}
   stuck-terminating:
     reads:
-      - { apiGroups: [''], resources: [services], verbs: [get] }
+      - { nonResourceURLs: [/metrics], verbs: [get] }
+      - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list] }
+      - { apiGroups: [''], resources: [services], verbs: [get, list] }
       - { apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list] }
-      - { apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list] }
+      - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list] }
       - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list] }
       - {
-          apiGroups: [admissionregistration.k8s.io],
-          resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations],
+          apiGroups: [''],
+          resources: [events, persistentvolumeclaims, replicationcontrollers, serviceaccounts],
           verbs: [list],
         }
+      - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list] }
+      - {
+          apiGroups: [admissionregistration.k8s.io],
+          resources:
+            [
+              mutatingadmissionpolicies,
+              mutatingadmissionpolicybindings,
+              mutatingwebhookconfigurations,
+              validatingadmissionpolicies,
+              validatingadmissionpolicybindings,
+              validatingwebhookconfigurations,
+            ],
+          verbs: [list],
+        }
+      - { apiGroups: [''], resources: [persistentvolumes, resourcequotas], verbs: [list, watch] }
+      - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list] }
+      - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list, watch] }
     actions: {}
   terminated-pod-flood:
     reads:

@@ -69,7 +69,7 @@ describeLab('the controller', {}, (lab) => {
     await lab.until(async () => (await rulesFound()).length === 1);
     expect(await report()).toMatchObject({ findings: [{ rule: 'cronjob-pileup', subject: { name: 'kept' } }] });
     expect((await report()).actions[0]).toMatchObject({ action: 'delete-job', outcome: 'done', freed: { jobs: 1 } });
-    expect((await report()).sources).toEqual([]);
+    expect((await report()).sources).toMatchObject([{ name: 'objects', status: 'ok', code: 'forbidden' }]);
   });
 
   test('hands over when the leader is killed, with the report and its history', async () => {

@@ -18,7 +18,9 @@ describeLab('the roles in docs/access.md', (lab) => {
 
     const { report } = await lab.report('scan', ...asOperator);
     expect(report.sources.filter((source) => source.status === 'failed')).toEqual([]);
-    expect(JSON.stringify(report)).not.toContain('forbidden');
+    // No role can list every kind without Secrets, so the census of them is always partial.
+    const sources = report.sources.filter(({ name }) => name !== 'objects');
+    expect(JSON.stringify({ ...report, sources })).not.toContain('forbidden');
     expect(report.findings.map(({ rule }) => rule).sort()).toEqual(['cronjob-pileup', 'terminated-pod-volume']);
   });
 
