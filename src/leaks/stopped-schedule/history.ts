@@ -9,8 +9,8 @@ import type { Given } from '../../evidence/snapshot.ts';
 export interface LateSchedules {
   /** The latest Event of each reason. Unset when they could not be read. */
   events?: Warning[];
-  /** The UIDs of those whose status has moved on since they were listed. */
-  moved: string[];
+  /** The UIDs of those whose status has moved on since they were listed, or lists a Job that may only be out of sight. */
+  unsure: string[];
 }
 
 /** What a CronJob that should be making runs has done. */

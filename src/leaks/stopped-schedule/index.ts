@@ -1,15 +1,24 @@
 import { cronJobs, jobs, pods } from '../../evidence/index.ts';
+import type { Given } from '../../evidence/snapshot.ts';
 import { defineSource } from '../../evidence/source.ts';
 import { LOOK_AT_OBJECTS } from '../advice.ts';
 import { defineLeak, defineRule } from '../define.ts';
+import type { LateSchedules } from './history.ts';
 import { judgeStoppedSchedule } from './judge.ts';
 
 const lateSchedules = defineSource({
   name: 'late-schedules',
   role: 'other',
   needs: [cronJobs, jobs],
-  text: { moved: 'word' },
-  rights: ['list events'],
+  text: { unsure: 'word' },
+  rights: ['list events', 'get cronjobs.batch', 'get jobs.batch'],
+  // A run that was merely left out would be called missed.
+  withhold(
+    { cronjobs = [], 'late-schedules': part }: Given<never, 'cronjobs'> & { 'late-schedules'?: LateSchedules },
+    dump,
+  ) {
+    if (part && dump.whyFiltered('jobs') !== undefined) part.unsure = cronjobs.map(({ uid }) => uid);
+  },
   load: async () => (await import('./read.ts')).readLateSchedules,
 });
 

@@ -20,13 +20,13 @@ type Input = RuleInput<
 
 export function judgeStoppedSchedule(input: Input): RuleResult {
   const { parts, now, minAgeMs, thresholds } = input;
-  const { events, moved = [] } = parts['late-schedules'] ?? {};
+  const { events, unsure = [] } = parts['late-schedules'] ?? {};
   const eventsOf = groupBy(events ?? [], ({ uid }) => uid);
   const byJob = groupBy(parts.pods.ofJobs.filter(isUnfinished), ({ controller }) => controller?.uid);
   const podsOf = ({ uid }: Job): Pod[] => byJob.get(uid) ?? [];
   const criteria = { ...thresholds, now, floorMs: Math.max(minAgeMs, thresholds.overdue), podsOf };
   const stoppages = historiesOf(parts)
-    .filter(({ cronJob }) => !moved.includes(cronJob.uid))
+    .filter(({ cronJob }) => !unsure.includes(cronJob.uid))
     .flatMap((history) => stoppageOf(history, { ...criteria, events: eventsOf.get(history.cronJob.uid) ?? [] }) ?? []);
 
   // The controller has shown no sign of life since these fell due.

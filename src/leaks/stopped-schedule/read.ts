@@ -16,7 +16,7 @@ export async function readLateSchedules(
 ): Promise<LateSchedules> {
   const now = context.now();
   const late = historiesOf(parts).filter((history) => history.dueAt <= now - PROMPT_MS && !waitsForRun(history));
-  const [events, moved] = await Promise.all([
+  const [events, unsure] = await Promise.all([
     readEventsAbout(
       context,
       late.map(({ cronJob }) => cronJob),
@@ -28,17 +28,26 @@ export async function readLateSchedules(
     }),
     pMap(
       late.filter(({ stale }) => stale.length > 0),
-      (history) => ifMoved(history, context),
+      (history) => ifUnsure(history, context),
       { concurrency: 4 },
     ),
   ]);
-  return { events, moved: moved.flat() };
+  return { events, unsure: unsure.flat() };
 }
 
-/** A run may have ended, and been deleted, between the list of CronJobs and that of Jobs. */
-async function ifMoved({ cronJob, stale }: History, { api, signal }: ReadContext): Promise<string[]> {
-  const path = resourcePath('batch/v1', 'cronjobs', cronJob.namespace, cronJob.name);
-  const body = await api().get<ApiCronJob>(path, { signal });
-  const isStale = body && trimCronJob(body).active?.some(({ uid }) => uid === stale[0]?.uid);
-  return isStale ? [] : [cronJob.uid];
+/**
+ * A run may have ended, and been deleted, between the list of CronJobs and that of Jobs. And a dump that lacks a Job does not
+ * show that it has gone: asked for it by name, a dump fails.
+ */
+async function ifUnsure({ cronJob, stale: [entry] }: History, { api, signal, note }: ReadContext): Promise<string[]> {
+  const get = <Body>(plural: string, name = ''): Promise<Body | undefined> =>
+    api().get<Body>(resourcePath('batch/v1', plural, cronJob.namespace, name), { signal });
+  try {
+    const [body] = await Promise.all([get<ApiCronJob>('cronjobs', cronJob.name), get('jobs', entry?.name)]);
+    return body && trimCronJob(body).active?.some(({ uid }) => uid === entry?.uid) ? [] : [cronJob.uid];
+  } catch (error) {
+    signal.throwIfAborted();
+    note(`CronJobs that list a Job which was not seen were not checked: ${messageOf(error)}`, error);
+    return [cronJob.uid];
+  }
 }

@@ -147,7 +147,8 @@ it.each([
 it('passes over a run that ended, and went, between the two lists', async () => {
   const cluster = new MemoryCluster(blocked(60)[0]);
   const get = cluster.get.bind(cluster);
-  cluster.get = async (path) => changed(await get(path), { status: { active: [] } });
+  cluster.get = async (path) =>
+    path.includes('cronjobs') ? changed(await get(path), { status: { active: [] } }) : undefined;
   expect((await cluster.scan(stoppedSchedule)).findings).toEqual([]);
 });
 
