@@ -119,9 +119,11 @@ async function readLive({ flags, choices, inspection, origin }: Look): Promise<R
     },
   };
   const rules = choices.rules.filter(({ scope }) => origin.scopes.includes(scope));
+  const { settings } = choices;
+  const youngestMs = Math.min(...rules.map(({ id }) => settings.rules[id]?.minAgeMs ?? settings.minAgeMs));
   const snapshot = await readSnapshot(
     sourcesOf(rules),
-    { api, host, now, signal, namespace: origin.namespace, consistent: false },
+    { api, host, now, signal, namespace: origin.namespace, consistent: false, youngestMs },
     origin,
     [withHeartbeats],
   );

@@ -22,6 +22,8 @@ export interface ReadContext {
    * UIDs that a consistent list has not had: a UID does not come back.
    */
   watch?: { absent: Map<string, Set<string>>; keepCounts?: KeepCounts };
+  /** No rule will judge what is younger than this, so a figure that is a little old may spare a list. */
+  youngestMs?: number;
   /** For the sources that keep ledgers. */
   ledgers?: LedgerWish;
   /** Those of the source that is being read. */

@@ -16,24 +16,26 @@ const LEFT_OUT = new Set(['pods', 'events', 'events.events.k8s.io']);
 const LISTS_AT_ONCE = 6;
 /** Listing a kind that has flooded is what tips an API server over. */
 const MOST_OBJECTS = 100_000;
-/** The counts are a minute or two old. So they spare empty kinds their lists only where that saves much. */
+/** The counts are a minute or two old. They spare empty kinds their lists where that hides nothing, or saves much. */
+const COUNTS_LAG_MS = 5 * 60_000;
 const MOST_KINDS_UNCOUNTED = 100;
 
 export async function readObjects(
   context: ReadContext,
   { 'object-counts': { counts } = { counts: {} } }: { 'object-counts'?: ObjectCounts },
 ): Promise<ObjectCensus> {
-  const { api, namespace, consistent, signal } = context;
+  const { api, namespace, consistent, youngestMs = 0, signal } = context;
   const listedAt = context.now();
   const collectors = (context.collectors ?? []) as readonly ObjectCollector[];
   const tallies = await Promise.all(collectors.map(async ({ load }) => (await load())(listedAt)));
   const { kinds, alternates, undiscovered } = await discoverKinds(api(), signal);
+  const trustsCounts = youngestMs >= COUNTS_LAG_MS || kinds.length > MOST_KINDS_UNCOUNTED;
   const wanted = kinds.filter(
     ({ resource, namespaced }) =>
       !LEFT_OUT.has(resource) &&
       (namespaced || namespace === undefined) &&
       collectors.some(({ fewest = 0 }) => (counts[resource] ?? fewest) >= fewest) &&
-      (kinds.length <= MOST_KINDS_UNCOUNTED || counts[resource] !== 0),
+      (!trustsCounts || counts[resource] !== 0),
   );
 
   async function list(kind: Kind): Promise<UnlistedKind[]> {

@@ -65,6 +65,24 @@ test('trusts a count of none only among many kinds', async () => {
   expect(await read(counting(new MemoryCluster(many.slice(0, 2)), counts))).toMatchObject({ names: { length: 2 } });
 });
 
+test('or when nothing young will be judged', async () => {
+  const environment = {
+    ...counting(new MemoryCluster(custom('Widget')), { widgets: 0 }).environment(),
+    youngestMs: 600_000,
+  };
+  expect((await readSnapshot([names], environment, { scopes: ['cluster'] })).parts).toMatchObject({
+    objects: { names: [] },
+  });
+});
+
+test('lists in another version a kind that cannot be converted', async () => {
+  const cluster = new MemoryCluster({ ...custom('Widget'), apiVersion: 'example.com/v2' }, custom('Widget'));
+  const fold = cluster.fold.bind(cluster);
+  const failure = new ApiError('conversion webhook failed', 500, [CONVERSION_FAILED]);
+  cluster.fold = (path, ...rest) => (path.includes('/v2/') ? Promise.reject(failure) : fold(path, ...rest));
+  expect(await read(cluster)).toMatchObject({ names: { length: 2 }, unlisted: [], unconverted: [{ kind: 'Widget' }] });
+});
+
 test('names an API that is down, unless it only has metrics', async () => {
   const cluster = new MemoryCluster();
   const stale = (name: string) => ({ metadata: { name }, versions: [{ version: 'v1', freshness: 'Stale' }] });
