@@ -87,7 +87,7 @@ export function memoryVolumesOf(workload: Workload): MemoryVolume[] {
   const podLimit = bytesAt(object, ...podSpec, ...MEMORY_LIMIT) ?? Infinity;
   return listAt(object, ...podSpec, 'volumes').flatMap((volume, index) => {
     const name = textAt(volume, 'name');
-    if (name === undefined || textAt(volume, 'emptyDir', 'medium') !== 'Memory') return [];
+    if (name === undefined || !choiceAt(['Memory'], volume, 'emptyDir', 'medium')) return [];
     const writers = containers.filter(({ mounts }) => mounts.some((each) => each.volume === name && !each.isReadOnly));
     if (writers.length === 0) return [];
     const limit = Math.min(podLimit, limitOf(writers));

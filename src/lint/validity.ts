@@ -50,50 +50,60 @@ const quantity: Type = {
   fits: (value) =>
     typeof value === 'number' || (typeof value === 'string' && parseQuantity(value.trim()) !== undefined),
 };
-const oneOf = (choices: readonly string[]): Type => ({
+const oneOf = (choices: readonly string[], mayBeEmpty = false): Type => ({
   what: `one of ${choices.join(', ')}`,
-  fits: (value) => value === '' || choices.includes(value as string),
+  fits: (value) => (mayBeEmpty && value === '') || choices.includes(value as string),
   meant: (value) => choiceAt(choices, value),
 });
+/** The API server takes any, and the kubelet then cannot start the pod. */
+const medium: Type = {
+  what: 'Memory or HugePages',
+  fits: (value) => typeof value === 'string' && /^(Memory|HugePages(-.+)?)?$/.test(value),
+  meant: (value) => choiceAt(['Memory'], value),
+};
+
+type Fields = { names: string[]; type: Type }[];
 
 /** By path, in which `*` stands for each item of a list. */
-type Fields = Record<string, Type>;
+const fieldsOf = (types: Record<string, Type>): Fields =>
+  Object.entries(types).map(([path, type]) => ({ names: path.split('.'), type }));
 
-const JOB: Fields = {
+const JOB = fieldsOf({
   activeDeadlineSeconds: number,
   ttlSecondsAfterFinished: number,
   parallelism: number,
   completions: number,
-};
-const CRONJOB: Fields = {
+});
+const CRONJOB = fieldsOf({
   schedule: text,
-  concurrencyPolicy: oneOf(CONCURRENCY_POLICIES),
+  concurrencyPolicy: oneOf(CONCURRENCY_POLICIES, true),
   suspend: flag,
   successfulJobsHistoryLimit: number,
   failedJobsHistoryLimit: number,
-};
-const RESOURCES: Fields = {
+});
+const RESOURCES = {
   resources: mapping,
   'resources.limits': mapping,
   'resources.limits.memory': quantity,
   'resources.requests.memory': quantity,
 };
-const CONTAINER: Fields = {
+const CONTAINER = fieldsOf({
   ...RESOURCES,
   volumeMounts: list,
   'volumeMounts.*.readOnly': flag,
   'volumeMounts.*.mountPropagation': oneOf(PROPAGATIONS),
-};
-const POD: Fields = {
+});
+const POD = fieldsOf({
   ...RESOURCES,
   activeDeadlineSeconds: number,
   volumes: list,
   'volumes.*.emptyDir': mapping,
+  'volumes.*.emptyDir.medium': medium,
   'volumes.*.emptyDir.sizeLimit': quantity,
   'volumes.*.hostPath': mapping,
   containers: list,
   initContainers: list,
-};
+});
 
 export function misfitsOf({ object, batchKind, podSpec }: Workload): Misfit[] {
   const misfits: Misfit[] = [];
@@ -101,8 +111,9 @@ export function misfitsOf({ object, batchKind, podSpec }: Workload): Misfit[] {
   const hasOwnShape = placeOfPods(object) === undefined;
   function look(holder: FieldPath, fields: Fields): void {
     const root = valueAt(object, ...holder);
-    for (const [path, type] of Object.entries(fields))
-      if (!hasOwnShape || (type !== list && type !== mapping)) visit(root, holder, path.split('.'), type);
+    for (const { names, type } of fields)
+      if (valueAt(root, names[0] ?? '') !== undefined && (!hasOwnShape || (type !== list && type !== mapping)))
+        visit(root, holder, names, type);
   }
   function visit(value: unknown, field: FieldPath, [name, ...rest]: string[], type: Type): void {
     if (value === undefined) return;

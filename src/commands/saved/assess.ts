@@ -44,8 +44,14 @@ export async function assessSaved<Flags extends LookingFlags>(
     if (dump.newestTime === 0) throw new InputError(`there are no Pods, Jobs, CronJobs or Nodes in ${names}`);
     const rules = rulesFor(scopesOf(['cluster'], flags, 'a dump'), choices);
     const snapshot = await snapshotOfDump(dump, sourcesOf(rules), flags.namespace);
+    let assessment: Assessment;
+    try {
+      assessment = assess(snapshot, rules, choices.settings, choices.isSelected);
+    } catch (error) {
+      throw damaged(names, 'an object in it is not as a cluster gives it', error);
+    }
     return {
-      assessment: withUnread(assess(snapshot, rules, choices.settings, choices.isSelected), unread),
+      assessment: withUnread(assessment, unread),
       flags,
       settings: choices.settings,
       recording: `kubectl's output in ${names}`,

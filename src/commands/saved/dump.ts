@@ -3,6 +3,7 @@ import { LAST_APPLIED } from '../../evidence/objects/names.ts';
 import { detached } from '../../platform/documents/excerpt.ts';
 import type { ApiMetadata } from '../../platform/kube/metadata.ts';
 import { CrossCheck } from './cross-check.ts';
+import { whyDamaged } from './damage.ts';
 import { isWellKnown, kindOf, shelfNameOf } from './dump-kinds.ts';
 import { Shelf, Spool } from './shelf.ts';
 
@@ -10,6 +11,7 @@ interface Item {
   apiVersion?: string;
   kind?: string;
   metadata?: Partial<ApiMetadata> & { managedFields?: unknown };
+  spec?: { containers?: unknown };
   status?: { phase?: string };
   items?: unknown;
 }
@@ -28,6 +30,8 @@ export interface Filed {
   isOfUse: boolean;
   /** An object of a well-known kind that no cluster gave, and that was left out: "Pod web". */
   manifest?: string;
+  /** Why one was left out that a cluster did give: "Pod web has no name". */
+  damage?: string;
   /** It has an item that says nothing of what it is. */
   hasKindless: boolean;
 }
@@ -132,6 +136,12 @@ export class Dump {
       if (kind !== undefined && isRead) this.#filed.manifest ??= `${kind} ${name}`;
       return;
     }
+    // An item with no kind may be of a custom one, in which those names mean something else.
+    const damage = isRead ? whyDamaged({ ...item, metadata }) : undefined;
+    if (damage !== undefined && (kind !== undefined || typeof metadata.name !== 'string')) {
+      this.#filed.damage ??= `${kind ?? 'the object'} ${name || uid} ${damage}`;
+      return;
+    }
     if (isRead) this.crossCheck.add({ ...item, metadata });
     // Those of pods that simply run are most of a dump's bytes.
     const managedFields =
@@ -139,7 +149,8 @@ export class Dump {
     const annotations = metadata.annotations?.[LAST_APPLIED]
       ? { ...metadata.annotations, [LAST_APPLIED]: '' }
       : metadata.annotations;
-    const json = JSON.stringify({ ...item, ...WITHOUT_DATA, metadata: { ...metadata, managedFields, annotations } });
+    const kept = { spec: withoutEnvironment(item.spec), metadata: { ...metadata, managedFields, annotations } };
+    const json = JSON.stringify({ ...item, ...WITHOUT_DATA, ...kept });
     // In another kind, a field of such a name may hold a time to come.
     const times = isRead ? [...json.matchAll(PAST_TIME)].map(([, time]) => time) : [creationTimestamp];
     for (const time of times) this.newestTime = Math.max(this.newestTime, Date.parse(time ?? '') || 0);
@@ -159,6 +170,12 @@ export class Dump {
     shelves.set(plural, shelf);
     return shelf;
   }
+}
+
+/** No source reads a pod's environment. It is often most of the pod, and may hold secrets that would reach the spool's file. */
+function withoutEnvironment(spec: Item['spec']): Item['spec'] {
+  if (!Array.isArray(spec?.containers)) return spec;
+  return { ...spec, containers: spec.containers.map((container: object) => ({ ...container, env: undefined })) };
 }
 
 function isObject(value: unknown): value is Item {

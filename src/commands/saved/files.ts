@@ -122,7 +122,7 @@ class Reading {
         const at = (offset: number): Place => piece.excerpt.at(offset);
         // YAML that is cut is often still valid. kubectl writes a list's kind after its items.
         const isCut = lacksKind(piece.document) && !/^\s*\{/.test(text);
-        const { isFromApi, isOfUse, manifest, hasKindless } = this.#dump.endDocument(
+        const { isFromApi, isOfUse, manifest, damage, hasKindless } = this.#dump.endDocument(
           isCut ? undefined : piece.document,
           listing,
         );
@@ -132,6 +132,7 @@ class Reading {
           const cause = 'it is cut short: its list has no kind; copy or save it again';
           this.#fail(file, { ...at(text.trimEnd().length), cause }, isOfUse || FROM_API.test(text));
         } else if (hasKindless) this.#fail(file, { ...start, cause: 'an item of this list has no kind' }, isOfUse);
+        if (damage !== undefined) this.#fail(file, { ...start, cause: damage }, true);
         if (manifest !== undefined && file.below.length > 0) this.manifests.add(file.name);
         else if (manifest !== undefined) {
           const cause = `${manifest} has no uid or creationTimestamp, so it is not as a cluster gave it; check manifests with bilge lint`;

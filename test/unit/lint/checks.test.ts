@@ -224,6 +224,11 @@ describe('a value that the API server would refuse', () => {
     [cronJob({ concurrencyPolicy: 'allow' }), 'write Allow', 'critical cronjob-unbounded-runs'],
     [cronJob({ concurrencyPolicy: 'Never' }), 'must be one of Allow, Forbid, Replace', undefined],
     [cronJob({}, { activeDeadlineSeconds: '10m' }), 'activeDeadlineSeconds must be a whole number', undefined],
+    [
+      pod({ volumes: [{ name: 'v', emptyDir: { medium: 'memory' } }], containers: [writer()] }),
+      'write Memory',
+      'warning memory-volume-without-limit',
+    ],
     [memory('8GB', [writer('4Gi')]), 'sizeLimit must be a quantity', undefined],
     [memory('8Gi', [writer('4 Gi')]), 'limits.memory must be a quantity', undefined],
     [pod({ volumes: [null, 3], containers: [container(), null] }), 'volumes must be a list of mappings', undefined],

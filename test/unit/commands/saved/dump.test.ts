@@ -55,6 +55,7 @@ it.each([
   ['YAML lists in a row', `${yaml(list([...a.all, ...b.all, proxy]))}---\n${yaml(node)}`],
   ['a warning before JSON', `Warning: v1 Endpoints is deprecated\n${json(whole)}`],
   ['a warning before YAML', `W0301 10:00:00.000000  7 warnings.go:70] a: b: c\n${yaml(whole)}`],
+  ['numbers in quotes', json(whole).replaceAll('"active": 1', '"active": "1"')],
   ['a List in a List', json(list([whole]))],
   ['the same list twice', json(whole) + json(whole)],
 ])('reads %s the same', async (_, content) => {
@@ -165,6 +166,8 @@ it.each([
     json(list(a.pods.slice(0, 3))).replace('"kind": "Pod",', '"kind": "Pod"'),
     /line \d+, column \d+: not valid YAML or JSON/,
   ],
+  [json(list([a.cronJob])).replace('"name": "hello",', ''), 'CronJob CronJob-a-hello has no name'],
+  [json(list([{ ...a.jobs[0], status: { active: 'n/a' } }])), 'has text for its active'],
   ['NAME READY\nweb 1/1\n', 'is not a snapshot'],
   [json(list([])), 'there are no Pods'],
   ['apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n', 'bilge lint'],
