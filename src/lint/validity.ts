@@ -119,7 +119,7 @@ export function misfitsOf({ object, batchKind, podSpec }: Workload): Misfit[] {
     if (value === undefined) return;
     if (name === '*') listAt(value).forEach((item, index) => visit(item ?? undefined, [...field, index], rest, type));
     else if (name !== undefined) visit(valueAt(value, name), [...field, name], rest, type);
-    else if (!type.fits(value)) misfits.push(misfitOf(field, value, type));
+    else if (!type.fits(value) && !(hasOwnShape && isPattern(value))) misfits.push(misfitOf(field, value, type));
   }
 
   if (batchKind === 'CronJob') look(['spec'], CRONJOB);
@@ -128,6 +128,11 @@ export function misfitsOf({ object, batchKind, podSpec }: Workload): Misfit[] {
   for (const name of ['initContainers', 'containers'])
     for (const index of listAt(object, ...podSpec, name).keys()) look([...podSpec, name, index], CONTAINER);
   return misfits;
+}
+
+/** As in a policy's `memory: "?*"`. */
+function isPattern(value: unknown): boolean {
+  return typeof value === 'string' && /[*?<>!|]/.test(value);
 }
 
 function misfitOf(field: FieldPath, value: unknown, type: Type): Misfit {
@@ -144,16 +149,20 @@ export function headerProblemOf(object: unknown): { cause: string; isWorkload: b
   if (apiVersion === undefined && kind === undefined)
     return { cause: 'this has no apiVersion and no kind', isWorkload: false };
   const paths = podSpecsIn(object).map(describePath);
-  const isWorkload = paths.length > 0;
+  // A chart's values may have a kind, and containers somewhere.
+  const isWorkload = paths.some((path) => /^(spec|template)\b/.test(path));
   if (apiVersion === undefined) return { cause: `this ${kind ?? ''} has no apiVersion`, isWorkload };
   if (kind === undefined) return { cause: `this object of ${apiVersion} has no kind`, isWorkload };
 
   const place = placeOfPods(object);
   const stray = paths.find((path) => path !== place);
   if (stray === undefined) return undefined;
-  if (place !== undefined) return { cause: `a ${kind} has its containers in ${place}, not in ${stray}`, isWorkload };
+  if (place !== undefined)
+    return { cause: `a ${kind} has its containers in ${place}, not in ${stray}`, isWorkload: true };
   const isMisspelt = apiVersion.startsWith('batch/');
-  return isMisspelt ? { cause: `${apiVersion} has no kind ${kind}; write Job or CronJob`, isWorkload } : undefined;
+  return isMisspelt
+    ? { cause: `${apiVersion} has no kind ${kind}; write Job or CronJob`, isWorkload: true }
+    : undefined;
 }
 
 /** Undefined for a custom kind. */

@@ -21,7 +21,8 @@ afterAll(() => checkout.remove());
 async function packed(name: string): Promise<string> {
   const clone = await checkout.bareClone(`${name}-clone`);
   const folder = await checkout.emptyFolder(`${name}-archive`);
-  const archive = (await succeed(['npm', 'pack', '--silent', '--pack-destination', folder], { cwd: clone })).trim();
+  // Not --silent: pre-commit, too, takes all that this prints for the name.
+  const archive = (await succeed(['npm', 'pack', '--pack-destination', folder], { cwd: clone })).trim();
   await rm(clone, { recursive: true });
   return path.join(folder, archive);
 }

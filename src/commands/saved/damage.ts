@@ -24,7 +24,7 @@ export function whyDamaged({
   spec,
   status,
 }: {
-  metadata: Fields;
+  metadata: { name?: unknown };
   spec?: unknown;
   status?: unknown;
 }): string | undefined {

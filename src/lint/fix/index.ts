@@ -2,7 +2,6 @@ import { normalize } from 'node:path';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { groupBy } from '../../core/collections.ts';
 import type { ReportedAction } from '../../core/report.ts';
-import { describePath } from '../fields.ts';
 import type { FilesReading } from '../input/files.ts';
 import { Surroundings } from '../input/surroundings.ts';
 import type { Reviewed } from '../review.ts';
@@ -93,7 +92,7 @@ function actionOf({ change, risk, finding }: Proposal, result: Result | undefine
       action: 'edit-manifest',
       target: line === undefined ? file : `${file}:${line}`,
       risk: risk === 'safe' ? 'safe' : 'disruptive',
-      detail: `${describePath(field.slice(-2))}: ${String(value)}`,
+      detail: `${String(field.at(-1))}: ${String(value)}`,
       ...result,
     },
   ];

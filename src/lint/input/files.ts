@@ -14,7 +14,8 @@ import { Surroundings } from './surroundings.ts';
 const DATA_FILE = /\.(ya?ml|json)$/i;
 /** macOS leaves a binary ._NAME beside each file that it archives. */
 const PASSED_OVER = /^(\.git|node_modules|\._.*)$/;
-const MANIFEST_WORDS = /apiVersion|\bkind"?:/i;
+/** JSON must say the first: much else has a `kind`, bilge's own reports too. */
+const MANIFEST_WORDS = /apiVersion|\bkind:/i;
 
 interface Entry {
   path: string;

@@ -243,6 +243,11 @@ describe('a value that the API server would refuse', () => {
     expect(findings.map(({ rule, severity }) => `${severity} ${rule}`)).toEqual(verdict ? [verdict] : []);
   });
 
+  test("is no fault in a policy's pattern", async () => {
+    const pattern = { spec: { containers: [container({ resources: { limits: { memory: '?*' } } })] } };
+    expect((await lintText(JSON.stringify(object('kyverno.io/v1', 'Policy', { pattern })))).faults).toEqual([]);
+  });
+
   test('is no fault if a script will fill it in, and is said to be unchecked', async () => {
     expect(await lintText(JSON.stringify(memory('${SIZE}', [writer('1Gi')])))).toMatchObject({
       faults: [],

@@ -56,6 +56,7 @@ test('a folder: other files are passed over, templates and patches named, and a 
     'alerts.yaml': 'text: "{{ $labels.pod }}"\nmore: |\n  {{ $value }}\n',
     'broken.yaml': `a: 1\n b: "{{ $value }}"\n---\n${cronJob}`,
     'chart/job.yaml': cronJob.replace('name: hello', 'name: {{ .Release.Name }}'),
+    'chart/values.yaml': 'kind: DaemonSet\nextra:\n  containers: [{image: a}]',
     'good.yml': cronJob,
     'mkdocs.yml': 'a: !!python/name:b.c\n b: [',
     'overlay/kustomization.yaml': 'patches:\n  - path: patch.yaml\n',
