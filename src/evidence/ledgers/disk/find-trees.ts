@@ -42,6 +42,8 @@ const OF_THE_NODE = [
   ...['containerd', 'containers', 'docker', 'docker/containers'].map((name) => `/var/lib/${name}`),
   '/var/log/containers',
 ];
+/** Drivers and network plugins mount parts of these, such as the kernel's modules. */
+const INSTALLED = ['/boot', '/etc', '/lib', '/usr'];
 const JOURNALS = ['/var/log/journal', '/run/log/journal'];
 const CORE_DUMPS = ['/var/lib/systemd/coredump', '/var/lib/apport/coredump', '/var/crash'];
 const EMPTY_DIRS = 'volumes/kubernetes.io~empty-dir';
@@ -77,7 +79,7 @@ export function findTrees({ root, podLogsDir, filesystems, runtime }: TreeQuery)
   ];
   const notVolumes = {
     at: new Set(withThoseAbove([...COMMON, ...OF_THE_NODE, ...stores])),
-    inside: places([root, ...stores]),
+    inside: places([root, ...stores, ...INSTALLED]),
   };
 
   const all = [
@@ -133,7 +135,8 @@ function runtimeShownBy(layers: Claim[]): Claim[] {
 
 function systemClaims(): Claim[] {
   const pattern = unlessFailing(() => readText('/proc/sys/kernel/core_pattern')) ?? '';
-  const ownFolder = /^(\/[^%\n]+)\//.exec(pattern)?.[1] ?? [];
+  // Dumps may go to a folder that has much else, and then only their names tell them.
+  const ownFolder = /^(\/[^%\n]*(?:core|crash|dump)[^%\n/]*)\//i.exec(pattern)?.[1] ?? [];
   return [
     ...JOURNALS.map((path): Claim => ({
       owner: { kind: 'Unit', name: 'systemd-journald.service' },
