@@ -92,6 +92,12 @@ export function kernelAccountTests(lab: Lab): void {
     expectConnections((await accountsOf(lab, 'conntrack'))[0]);
   });
 
+  it('reads the same connections by netlink as from /proc', async () => {
+    const [byNetlink, byProc] = JSON.parse((await lab.script('test/e2e/flows.script.ts', '53')).stdout);
+    expect(byNetlink.map(({ server }) => server)).toEqual(Array(300).fill({ address: '10.88.0.1', port: 5353 }));
+    expect(byProc).toEqual(byNetlink);
+  });
+
   it('finds a stack of mounts', async () => {
     const node = (await accountsOf(lab, 'mounts')).find(({ name }) => name === 'node');
     expect(node.unaccounted).toBe(0);

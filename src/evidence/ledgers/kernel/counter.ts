@@ -20,7 +20,7 @@ export interface Draft {
 const SLICE_MS = 200;
 const SLICE_ITEMS = 512;
 /** One process may have a million descriptors. */
-export const STUCK_MS = 15_000;
+const STUCK_MS = 15_000;
 const MOST_STUCK = 3;
 const MOST_NEARER = 3;
 const WORTH_SHOWING = 0.1;

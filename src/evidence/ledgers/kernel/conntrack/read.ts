@@ -2,10 +2,13 @@ import { isUnfinished } from '../../../pods/pod.ts';
 import type { Given } from '../../../snapshot.ts';
 import { Absent } from '../../../source.ts';
 import type { Entry, Ledger } from '../../ledger.ts';
-import { Counter, STUCK_MS, type CountContext } from '../counter.ts';
+import { Counter, type CountContext } from '../counter.ts';
 import { Owners, sharesOf } from '../owners.ts';
 
 type Known = Given<never, 'runtime' | 'node-pods'>;
+
+/** The table is read in one call, which must end before the worker is taken to be stuck. */
+const READ_MS = 10_000;
 
 export async function readConntrackLedgers(context: CountContext, parts: Known): Promise<Ledger[]> {
   const counter = new Counter(context);
@@ -46,7 +49,7 @@ async function countConnections(counter: Counter, parts: Known): Promise<Entry[]
       pods: new Map(residents.values()),
       listed: new Map(listed),
       sockets: new Map(held.flatMap(({ pid, sockets }) => sockets.map((inode) => [inode, pid]))),
-      budgetMs: Math.min(counter.msLeft, STUCK_MS * 0.7),
+      budgetMs: Math.min(counter.msLeft, READ_MS),
     }),
   );
   counter.isPartial ||= tally?.isPartial === true;

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { childCgroups, textOf } from '../../../../platform/linux/cgroups.ts';
 import { listFolder } from '../../../../platform/linux/files.ts';
-import { ownerOfCgroup } from '../cgroup-owner.ts';
+import { containerIdIn, ownerOfCgroup } from '../cgroup-owner.ts';
 
 /** In bytes, with all that is beneath the cgroup. Inactive cached files are left out, as the kubelet leaves them out. */
 export interface Charges {
@@ -84,7 +84,9 @@ export function surveyMemory({ root, proc, isShallow }: MemoryQuery): MemorySurv
   }
 
   function inside(path: string, depth: number): Pick<ChargedCgroup, 'pids' | 'children'> {
-    const names = depth < MOST_DEPTH && !isShallow ? childCgroups(hierarchy + path) : [];
+    // The pods of a cluster that runs in a container here are that container's.
+    const goesOn = depth < MOST_DEPTH && !isShallow && containerIdIn(path) === undefined;
+    const names = goesOn ? childCgroups(hierarchy + path) : [];
     const pids = (textOf(`${hierarchy}${path}/cgroup.procs`)?.match(/\d+/g) ?? []).map(Number);
     return { pids, children: names.flatMap((name) => visit(path, name, depth + 1)) };
   }

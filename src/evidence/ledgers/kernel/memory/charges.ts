@@ -66,7 +66,7 @@ export function divideCharges(
   function addOther(path: string, { pids = [], children }: ChargedCgroup, own: Charges): void {
     const members = pids.flatMap((pid) => byPid.get(pid) ?? []);
     const [first] = members;
-    if (!first && path !== '' && children.length > 0) {
+    if (!first && path !== '' && (children.length > 0 || path.includes('kubepods'))) {
       entries.push({ owner: DEAD_CGROUPS, use: 'dead-cgroups', path, amount: own.anon + own.cache });
       entries.push(
         ...Object.entries(own.kernel).map(([name, amount]): Entry => ({

@@ -166,6 +166,23 @@ describe.runIf(IS_ROOT)('the ledger of memory', () => {
     expect([amounts['db.service shared-memory'], amounts['dead-cgroups dead-cgroups']]).toEqual([undefined, 100]);
   });
 
+  it("keeps what a class's last pod left with the dead, and a nested cluster's pods with its container", async () => {
+    const nested = `/docker/${SANDBOX}`;
+    const { ledger } = await read({
+      ...machine(1, CGROUPFS),
+      ...cgroup(1, '/kubepods/besteffort', { cache: 40 }),
+      ...cgroup(1, '/docker', { anon: 9 }),
+      ...cgroup(1, nested, { anon: 9 }),
+      ...cgroup(1, `${nested}/pod${'e'.repeat(32)}`, { anon: 9 }),
+    });
+    expect(ledger.entries).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ use: 'dead-cgroups', path: '/kubepods/besteffort', amount: 40 * M }),
+        expect.objectContaining({ owner: { kind: 'Path', path: `/sys/fs/cgroup${nested}` }, amount: 9 * M }),
+      ]),
+    );
+  });
+
   it('counts no more of a tmpfs than is in memory', async () => {
     const { ledger, amounts } = await read(machine(2, SYSTEMD), { tmpfs: [{ path: '/tmp', amount: 900 * M }] });
     expect([amounts['/tmp shared-memory tmpfs'], ledger.used]).toEqual([200, 1700 * M]);
