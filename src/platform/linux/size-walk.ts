@@ -152,17 +152,22 @@ export class SizeWalk {
 
   #advance(descent: Descent, level: Level): void {
     const name = level.unvisited.pop();
-    if (name === undefined) return this.#leave(descent);
+    if (name === undefined) this.#leave(descent);
+    else this.#enter(descent, name, level.fence?.inside?.get(name));
+  }
+
+  #enter(descent: Descent, name: string, fence: Fence | undefined): void {
     try {
       descent.enter(name, LISTING);
     } catch (error) {
-      if (!NOT_A_FOLDER.has(codeOf(error) ?? '')) return this.#passOver(error);
-      this.#listing.choose(descent.folder, name);
-      this.#countFile();
+      if (NOT_A_FOLDER.has(codeOf(error) ?? '')) {
+        this.#listing.choose(descent.folder, name);
+        this.#countFile();
+      } else this.#passOver(error);
       return;
     }
     this.#visitor.enter(name, this.#bytesOf(descent.folder));
-    this.#levels.push({ name, fence: level.fence?.inside?.get(name), unvisited: [], isListed: false });
+    this.#levels.push({ name, fence, unvisited: [], isListed: false });
   }
 
   #leave(descent: Descent): void {

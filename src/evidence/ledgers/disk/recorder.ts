@@ -76,7 +76,10 @@ export class Recorder implements SizeVisitor {
   }
 
   leave(): void {
-    if (this.#levelsTooDeep > 0) return void this.#levelsTooDeep--;
+    if (this.#levelsTooDeep > 0) {
+      this.#levelsTooDeep--;
+      return;
+    }
     const [level, parent] = [this.#level, this.#above.at(-1)];
     if (level.isRecorded || level.bytes >= this.#ruler.leastBytes || level.inodes >= this.#ruler.leastInodes) {
       this.#record(level, this.#above.length);

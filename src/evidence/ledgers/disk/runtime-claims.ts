@@ -50,7 +50,10 @@ export async function readRuntimeClaims(
       found.claims = [{ owner: { kind: 'Runtime', name }, use: 'folder', path: root }];
       found.containerNames = new Map(containers.map((container) => [container.id, container.name]));
       found.stoppedMounts = await readStoppedMounts(channel, containers, inTime);
-      if (name !== CONTAINERD) return note(`${lacking}: ${name} does not tell where it keeps each`);
+      if (name !== CONTAINERD) {
+        note(`${lacking}: ${name} does not tell where it keeps each`);
+        return;
+      }
       const usedImages = new Set(containers.flatMap(({ images = [] }) => images));
       const stored = await readContainerdClaims({ channel, signal: inTime, note, now }, usedImages);
       found.claims = [...stored, ...found.claims];
