@@ -1,6 +1,6 @@
 // Real trees, walked in this process. The lab's suite has mounts, pods and the built walkers.
 import { execFileSync } from 'node:child_process';
-import { linkSync, mkdirSync, readdirSync, realpathSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { closeSync, linkSync, mkdirSync, readdirSync, realpathSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -10,7 +10,7 @@ import { entriesOf } from '../../../../../src/evidence/ledgers/disk/entries.ts';
 import type { Claim, Filesystem } from '../../../../../src/evidence/ledgers/disk/filesystem.ts';
 import { Walker, type Progress } from '../../../../../src/evidence/ledgers/disk/walker.ts';
 import type { Detail } from '../../../../../src/evidence/ledgers/ledger.ts';
-import { mountIdOf, openFolder, using } from '../../../../../src/platform/linux/beneath.ts';
+import { inFolder, mountIdOf, openChild, openFolder, using } from '../../../../../src/platform/linux/beneath.ts';
 import { scratchFolder } from '../../../scratch-folder.ts';
 
 const MiB = 2 ** 20;
@@ -141,7 +141,12 @@ describe.runIf(process.platform === 'linux')('the count of a disk', () => {
   it('reaches the end of a tree deeper than any path, with few records', async () => {
     const { top, du, count } = disk();
     onTestFinished(() => void execFileSync('find', [top, '-mindepth', '1', '-delete']));
-    execFileSync('perl', ['-e', 'for (1..2500) { mkdir "d"; mkdir "e"; chdir "d" }'], { cwd: top });
+    let folder = openFolder(top);
+    for (let level = 0; level < 2500; level++) {
+      for (const name of ['d', 'e']) mkdirSync(inFolder(folder, name));
+      folder = using(folder, (parent) => openChild(parent, 'd'));
+    }
+    closeSync(folder);
     const counted = count();
     const folders = new Set<string>();
     await walk([counted], {
