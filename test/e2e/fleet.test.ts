@@ -96,6 +96,8 @@ describeLab("the fleet's reports", (lab) => {
     expect(await page()).toMatch(/class="forecast"[^]*stale since/);
     await shows('--node vouched --finding 0123456789', '?node=vouched');
     await shows('with no report: node-1', '?node=node-1');
+    await shows('bilge why --node vouched --context', '?page=why&node=vouched');
+    await shows('no action in what was read', '?page=history');
   });
 
   test("give way to the cluster itself when the controller's is old", async () => {

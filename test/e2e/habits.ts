@@ -52,6 +52,7 @@ export function describeHabits(lab: Lab): void {
     it.each([
       [['scan', '-n', 'red,gren'], 'no namespace gren at'],
       [['lint', '--live', '-n', 'red,gren'], 'no namespace gren at'],
+      [['history', '-n', 'red,gren'], 'no namespace gren at'],
       [['scan', '--node', 'node-1', '-n', 'gren'], 'no namespace gren at'],
       [['scan', '--namespace-selector', 'side=cold'], 'has the labels side=cold'],
       [['scan', '--namespace-selector', 'side=warm', ...AS_TEAM], 'name them with -n instead'],
@@ -80,6 +81,8 @@ export function describeHabits(lab: Lab): void {
       const { report } = await lab.report('reclaim', '--plan', '/tmp/teams.json', '--yes', '-n', 'red,green', ...allow);
       expect(report.notes).toContainEqual(expect.stringContaining('outside the chosen namespaces'));
       expect(await Promise.all(TEAMS.map(countJobs))).toEqual([1, 1, 12]);
+      const past = await lab.report('history', '-n', 'red,blue');
+      expect(new Set(past.report.actions.map(({ about }) => about))).toEqual(new Set(['CronJob red/tick']));
     });
   });
 }

@@ -85,7 +85,7 @@ describeLab('the chart, as it is installed by default', (lab) => {
 
     const page = await startDashboard(lab, ...ANY_AGE, ...asViewer);
     for (const leak of [NODE_LEAK, CLUSTER_LEAK]) await lab.until(async () => (await page()).includes(leak));
-    expect(await page()).toContain("from the controller's report of");
+    expect(await page()).toContain("the controller's report is");
     await expect(lab.sh(fetched('http://127.0.0.1:9758/'))).rejects.toThrow('403');
     await lab.sh('systemctl stop ui');
   });

@@ -1,6 +1,7 @@
 import { groupBy } from '../../core/collections.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { Condition, Leak, Victim } from '../../core/finding.ts';
+import { namespacesIn } from '../../core/namespaces.ts';
 import { describeObject, sharedLabels } from '../../core/object.ts';
 import { counted } from '../../core/prose.ts';
 import { kubectlCommand } from '../../core/shell.ts';
@@ -95,7 +96,9 @@ function describeOutage(stoppages: Stoppage[], { parts, now, origin }: Input): L
   const { namespace = '', name } = first.history.cronJob;
   const hasEvents = parts['late-schedules']?.events !== undefined;
   // `-n` selects findings by their subjects' namespace.
-  const only = origin.namespace?.includes(',') ? undefined : origin.namespace;
+  const chosen = namespacesIn(origin.namespace);
+  const only =
+    origin.isIncidental && chosen.length > 1 ? undefined : (chosen.find((each) => each === namespace) ?? chosen[0]);
   const leak: Leak = {
     severity: 'warning',
     subject: { kind: 'Controller', namespace: only, name: 'cronjob-controller' },

@@ -78,7 +78,7 @@ function titleOf(steps: CleanUp): string {
   const count = new Set(steps.map((step) => step.target)).size;
   const [, one = 'step', many] = kind ? [undefined, kind] : (NOUNS.find(([pattern]) => pattern.test(action)) ?? []);
   if (count === 1 && (kind !== undefined || about === undefined || one === 'step')) return target;
-  const owner = about && (OBJECT.exec(about)?.[2] ?? about);
+  const owner = kind === undefined ? about : (OBJECT.exec(about ?? '')?.[2] ?? about);
   const place = steps[0].namespace && ` in ${steps[0].namespace}`;
   return counted(count, one, many) + (owner === undefined ? (place ?? '') : ` of ${owner}`);
 }

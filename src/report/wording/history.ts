@@ -1,5 +1,6 @@
 // The wording of `history` and `undo`, whose reports are about actions and judge no leak.
 import { describeHeld, sumHeld } from '../../core/held.ts';
+import { describeNamespaces } from '../../core/namespaces.ts';
 import { counted, formatCount, listed } from '../../core/prose.ts';
 import type { Report, ReportedAction, ReportedVerdict } from '../../core/report.ts';
 import { actionRows, type ActionRow } from './actions.ts';
@@ -65,7 +66,7 @@ export function judgeActions(report: Report): Judgement {
 }
 
 /** A past failure is no failure of this command. */
-function judgeHistory({ actions, sources, coverage: { filtered = 0 } }: Report): Judgement {
+function judgeHistory({ actions, sources, coverage: { filtered = 0, namespace } }: Report): Judgement {
   const names = (wanted: (source: Report['sources'][number]) => boolean): string =>
     listed([...new Set(sources.filter(wanted).map(({ name }) => name))]);
   const unread = names(({ status, code }) => status === 'failed' && code !== 'forbidden');
@@ -82,6 +83,7 @@ function judgeHistory({ actions, sources, coverage: { filtered = 0 } }: Report):
     Object.values(freed).some((amount) => amount > 0) && `freed ${describeHeld(freed)}`,
     doubts.length > 0 && `there may be more: ${listed(doubts)}`,
     filtered > 0 && `${formatCount(filtered)} more not shown (leave out --since, -n, --rule and --node)`,
+    namespace !== undefined && `${describeNamespaces(namespace)} only`,
     forbidden !== '' && `not allowed to read all of ${forbidden}`,
     partial !== '' && `${partial} listed in part`,
   ];
