@@ -49,9 +49,9 @@ export function acrossNamespaces(api: KubeApi, mayLack: MayLack = () => false): 
   const table: KubeApi['table'] = async (path, ...rest) => (pathsOf(path) ? undefined : api.table?.(path, ...rest));
   const own: Partial<KubeApi> = { fold, list: listBy(fold), table };
   return new Proxy(api, {
-    get(target, key: keyof KubeApi) {
-      const member = own[key] ?? target[key];
-      return typeof member === 'function' ? member.bind(target) : member;
+    get(target, key) {
+      const member: unknown = Reflect.get(key in own ? own : target, key);
+      return typeof member === 'function' ? (member.bind(target) as unknown) : member;
     },
   });
 }

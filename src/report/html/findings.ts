@@ -19,7 +19,12 @@ export function findingsSection(findings: ReportedFinding[], view?: View): Secti
       all: findings,
       view,
       draw: (finding, place = 0) => h(FindingCard, { finding, view, open: place < mostOpen }),
-      namesOf: ({ id, subject }) => [id, subject.name, describeObject(subject), `${subject.namespace}/${subject.name}`],
+      namesOf: ({ id, subject }) => [
+        id,
+        subject.name,
+        describeObject(subject),
+        [subject.namespace, subject.name].join('/'),
+      ],
     },
     (cards, footer) => [h('h2', null, 'Findings'), cards, footer],
   );

@@ -22,11 +22,11 @@ const DAY_MS = 86_400_000;
 export function standingsOf(report: Report): Standing[] {
   const now = Date.parse(report.observedAt);
   const short = new Set(
-    report.findings.flatMap(({ subject, node }) => (subject.kind === 'Signal' ? `${subject.name} ${node}` : [])),
+    report.findings.flatMap(({ subject, node }) => (subject.kind === 'Signal' ? [subject.name, node].join() : [])),
   );
   function standingOf(limit: Limit): Standing {
     const left = limit.exhaustedAt === undefined ? undefined : Date.parse(limit.exhaustedAt) - now;
-    const isShort = short.has(`${limit.name} ${limit.node}`);
+    const isShort = short.has([limit.name, limit.node].join());
     const isFull = shareOf(limit) >= NEARLY_FULL;
     if (limit.used >= limit.limit) return { limit, state: 'out', tone: 'bad' };
     if (left !== undefined && (left > 0 || !isShort))
