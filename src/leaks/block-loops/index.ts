@@ -8,7 +8,7 @@ import { defineLeak, defineRule } from '../define.ts';
 import { judgeLeakedLoopDevices, type ReleaseLoopStep } from './judge.ts';
 
 /** Those whose path is, or may have been, one of a kubelet's. */
-export const blockLoops = defineSource({
+const blockLoops = defineSource({
   name: 'block-loops',
   role: 'resource',
   needs: [kubelet, mounts],
