@@ -11,6 +11,7 @@ import { imageLeftovers } from './index.ts';
 import {
   heldByAll,
   identityOfLease,
+  isOnlyPull,
   whyCollectingMayHarm,
   whyMayBePulling,
   type CollectGarbageStep,
@@ -31,7 +32,7 @@ export const prepareCollectGarbage: Prepare<CollectGarbageStep> = async ({ risk 
 export const prepareDeleteLease: Prepare<DeleteLeaseStep> = async ({ identity, keep }, context) => {
   const parts = await readPartsAgain([kubelet, imageLeftovers], context, [kubelet]);
   const store = parts['image-leftovers'];
-  const index = store.holds.findIndex((each) => each.kind === 'pull' && identityOfLease(each) === identity);
+  const index = store.holds.findIndex((each) => isOnlyPull(each) && identityOfLease(each) === identity);
   const lease = store.holds[index];
   if (!lease) return { refused: 'it has gone, or keeps nothing of its own any more' };
   if (lease.activeAt > keep.since) return { refused: 'something has been written under it since' };

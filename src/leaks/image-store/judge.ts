@@ -9,6 +9,7 @@ import type { RuleInput, RuleResult } from '../define.ts';
 import {
   heldByAll,
   identityOfLease,
+  isOnlyPull,
   whyCollectingMayHarm,
   whyMayBePulling,
   type CollectGarbageStep,
@@ -35,7 +36,7 @@ export function judgeOrphanedImageData(input: Input): RuleResult {
 
   // A thing goes only with the last that holds it, so it counts for the one that lasts longest.
   const settled = store.leftovers.filter((each) => !isYoung(each.createdAt) && !holdsOf(each).some(whySpared));
-  const isKept = (each: Leftover): boolean => holdsOf(each).some(({ kind }) => kind !== 'pull');
+  const isKept = (each: Leftover): boolean => !holdsOf(each).every(isOnlyPull);
   const groups: [string, Leftover[], (holds: Hold[], bytes: number, input: Input) => Cause][] = [
     ['uncollected', settled.filter(({ holds }) => holds.length === 0), uncollected],
     ['interrupted-pulls', settled.filter((each) => each.holds.length > 0 && !isKept(each)), interrupted],

@@ -13,6 +13,8 @@ export interface Hold {
   /** When anything under it was last made or written. */
   activeAt: number;
   expiresAt?: number;
+  /** No pull makes such a snapshot. A container that is being made has one for a moment, and some programs for long. */
+  keepsMountable?: boolean;
 }
 
 /** A snapshot, blob or ingest that no image or container owns. */
@@ -61,6 +63,11 @@ export function whyMayBePulling(
 export function whyCollectingMayHarm({ leftovers }: ImageLeftovers): string | undefined {
   const mountable = leftovers.find(({ holds, isMountable }) => holds.length === 0 && isMountable);
   return mountable && `snapshot ${mountable.name} would go, and someone may still have it mounted`;
+}
+
+/** Only such a lease is ever deleted. */
+export function isOnlyPull({ kind, keepsMountable }: Hold): boolean {
+  return kind === 'pull' && !keepsMountable;
 }
 
 export function identityOfLease({ name, createdAt }: Hold): string {

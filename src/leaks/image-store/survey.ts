@@ -63,8 +63,7 @@ export function findUnowned(
     const mayResume = all.length === 0 && 'ref' in thing && now - thing.writtenAt < INGEST_KEPT_MS;
     if (own.length < live.length || mayResume) continue;
     unowned.set(thing, own);
-    // No pull makes one, so it is some program's that works in it.
-    if (isMountable(thing)) for (const hold of own) if (hold.kind === 'pull') hold.kind = 'lease';
+    if (isMountable(thing)) for (const hold of own) hold.keepsMountable = true;
   }
   return unowned;
 }

@@ -106,6 +106,7 @@ const half = (writtenAt) => [{ ref: 'half', diskBytes: 300 * MiB, writtenAt }];
 
 test.each([
   ['a pull that began a while ago', RECENT, {}],
+  ['a container that is being made', { ...MOUNTABLE, leases: [...RECENT.leases, lease('x', [])] }, {}],
   [
     'a long pull that still writes',
     { ...LEFT, ingests: half(NOW), leases: [pull(['ingests half', 'snapshots/overlayfs left'])] },
@@ -155,6 +156,7 @@ describe('delete-pull-lease', () => {
       'has gone',
     ],
     ['it has lost its expiry', step, { ...LEFT, leases: [pull(undefined, { labels: {} })] }, 'has gone'],
+    ['it keeps a writable snapshot', step, { ...MOUNTABLE, leases: [pull()] }, 'has gone'],
     ['it was written to', step, writing(LONG_AGO + 1000), 'written'],
     ['it may be under way', { ...step, keep: { since: NOW } }, writing(NOW), 'under way'],
   ])('refuses when %s', async (_, given, store, reason) => {
