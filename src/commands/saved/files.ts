@@ -62,28 +62,28 @@ class Reading {
   readonly unread: SourceStatus[] = [];
   readonly manifests = new Set<string>();
   readonly #dump: Dump;
-  #isSaved = false;
+  /** How many times that something saved by bilge or by kubectl has been met. */
+  #met = 0;
 
   constructor(dump: Dump) {
     this.#dump = dump;
   }
 
   async add(path: string): Promise<void> {
-    const [name, known] = [nameOf(path), this.unread.length];
+    const [name, known, met] = [nameOf(path), this.unread.length, this.#met];
     let files = 0;
-    this.#isSaved = false;
     await visitFiles(path, name, {
       read: (file, content) => {
         if (file.below.length > 0) files++;
         return this.#read(file, content);
       },
       fail: (file, cause) => {
-        if (this.#dump.endDocument(undefined, {}).isOfUse) this.#isSaved = true;
+        if (this.#dump.endDocument(undefined, {}).isOfUse) this.#met++;
         this.#fail(file, { cause }, true);
       },
     });
     // A path that gives nothing at all is more likely a slip than a damaged part of the dump.
-    if (!this.#isSaved) throw refusal(this.unread[known] ?? { name, detail: NOT_SAVED });
+    if (this.#met === met) throw refusal(this.unread[known] ?? { name, detail: NOT_SAVED });
     if (files > 0) this.#dump.endBundle();
   }
 
@@ -114,7 +114,7 @@ class Reading {
       else if ('problem' in piece) {
         if (piece.problem.code === 'refused') continue;
         const { isOfUse } = this.#dump.endDocument(undefined, {});
-        this.#isSaved ||= isOfUse;
+        if (isOfUse) this.#met++;
         this.#fail(file, piece.problem, isOfUse || FROM_API.test(piece.problem.text));
       } else if (isSnapshot(piece.document)) this.#addSnapshot(file, piece.document);
       else {
@@ -126,7 +126,7 @@ class Reading {
           isCut ? undefined : piece.document,
           listing,
         );
-        this.#isSaved ||= isFromApi;
+        if (isFromApi) this.#met++;
         const start = at(text.search(/\S/));
         if (isCut) {
           const cause = 'it is cut short: its list has no kind; copy or save it again';
@@ -145,7 +145,7 @@ class Reading {
 
   #addSnapshot({ name, below }: Found, content: object): void {
     (below.length > 1 ? this.bundled : this.snapshots).push({ name, content });
-    this.#isSaved = true;
+    this.#met++;
   }
 
   /** Bundles have files of every kind, of which many are no JSON or YAML whatever their names. Those do not matter. */

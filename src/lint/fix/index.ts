@@ -49,7 +49,10 @@ export async function fixFiles(
       // A finding's new value also mends the spelling of the old one.
       const field = JSON.stringify([change.ordinal, change.field]);
       if (reason !== undefined) results.set(change, { outcome: 'skipped', reason });
-      else if (!fields.has(field) && fields.add(field)) changes.push(change as Spliced);
+      else if (!fields.has(field)) {
+        fields.add(field);
+        changes.push(change as Spliced);
+      }
     }
     if (changes.length === 0) continue;
 

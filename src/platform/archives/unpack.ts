@@ -66,7 +66,8 @@ async function visit(file: Found, bytes: Bytes, unpacking: Unpacking, depth: num
     if (!entries) {
       if (ARCHIVE.test(file.name) && (content.head.length === 0 || content.head.includes(0)))
         throw new Error('it is not a tar or zip archive, or its start is damaged');
-      return await visitor.read(file, content);
+      await visitor.read(file, content);
+      return;
     }
     if (depth >= MOST_NESTED) throw new ArchiveLimit(`it has archives nested over ${MOST_NESTED} deep`);
     for await (const entry of entries) {

@@ -43,9 +43,9 @@ export class Listener {
 
   readonly listen = (event: 'open' | 'close', given: State): void => {
     const state = given as FullState;
-    if (event === 'close') return this.#close(state);
     if (this.#open.length === 0) state.anchorMap = this.#values;
-    this.#open.push({ start: state.position, firstChild: this.#closed.length, aliased: this.aliased });
+    if (event === 'close') this.#close(state);
+    else this.#open.push({ start: state.position, firstChild: this.#closed.length, aliased: this.aliased });
   };
 
   /** Where the node that is being read starts. */
