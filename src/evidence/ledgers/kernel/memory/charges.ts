@@ -97,13 +97,17 @@ export function divideCharges(
 
   function visit(cgroup: ChargedCgroup, path: string): void {
     const owner = ownerOfCgroup(cgroup.name);
-    if (owner?.kind === 'Pod') return addPod(owner.uid, cgroup);
+    if (owner?.kind === 'Pod') {
+      addPod(owner.uid, cgroup);
+      return;
+    }
     for (const child of cgroup.children) visit(child, `${path}/${child.name}`);
     const own = without(cgroup.charges, cgroup.children);
-    if (!owner) return addOther(path, cgroup, own);
-    const members = byOwner.get(keyOf(owner)) ?? [];
-    addPages(owner, own, members);
-    addRest(owner, own, members);
+    if (owner) {
+      const members = byOwner.get(keyOf(owner)) ?? [];
+      addPages(owner, own, members);
+      addRest(owner, own, members);
+    } else addOther(path, cgroup, own);
   }
 
   visit(top, '');
