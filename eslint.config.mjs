@@ -56,8 +56,12 @@ export default defineConfig(
   },
   {
     files: ['src/**/*.ts'],
-    // The daemons' and --node's writers touch only bilge's own objects: reports, Events, Leases, its Secret and its pod.
-    ignores: ['src/{actions,engine}/**', 'src/**/*.action.ts', 'src/{daemon,commands/remote}/**/write-*.ts'],
+    // These write-*.ts files touch only bilge's own objects: reports, Events, Leases, its Secret and its pod.
+    ignores: [
+      'src/{actions,engine}/**',
+      'src/**/*.action.ts',
+      'src/{daemon,commands/remote,commands/history}/**/write-*.ts',
+    ],
     plugins: { bilge: { rules: { 'no-api-writes': apiWrites } } },
     rules: { 'bilge/no-api-writes': 'error' },
   },

@@ -9,7 +9,7 @@ export interface Notice {
   key?: string;
 }
 
-export const LONGEST_EVENT_MESSAGE = 1000;
+const LONGEST_EVENT_MESSAGE = 1000;
 
 /** A new core/v1 Event. */
 export function eventOf(

@@ -121,7 +121,7 @@ function reportRemedy({ id, remedy }: Finding, flags: string[]): ReportedRemedy 
 }
 
 /** It has no time, which is what tells this run's actions from past ones. */
-export function reportAction(done: Outcome): ReportedAction {
+function reportAction(done: Outcome): ReportedAction {
   const { finding, rule, action, target, risk, detail, outcome, reason, freed, remains, reading } = done;
   const { id, by, about, why, node, namespace = done.namespace, undoes } = done.stamp ?? {};
   const stamped = { id, by, rule, namespace, node, about, why, undoes };

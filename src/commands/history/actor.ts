@@ -5,15 +5,9 @@ import { withDeadline } from '../../platform/abort.ts';
 import type { KubeApi } from '../../platform/kube/api.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
-
-export interface SelfReview {
-  status?: { userInfo?: { username?: string } };
-}
+import { askName } from './write-review.ts';
 
 const DEADLINE_MS = 3000;
-
-/** The first is served from Kubernetes 1.28, and the second by 1.27. */
-export const REVIEW_APIS = ['authentication.k8s.io/v1', 'authentication.k8s.io/v1beta1'];
 
 /** Undefined where there are no credentials. */
 export function ifConnected(api: () => KubeApi): KubeApi | undefined {
@@ -28,21 +22,6 @@ export function ifConnected(api: () => KubeApi): KubeApi | undefined {
 export async function userOf(api: KubeApi | undefined, signal: AbortSignal): Promise<string> {
   const name = api && (await withDeadline(DEADLINE_MS, signal, (limit) => askName(api, limit)));
   return name ?? `${loginName()} (local account on ${hostname()})`;
-}
-
-async function askName(api: KubeApi, signal: AbortSignal): Promise<string | undefined> {
-  for (const apiVersion of REVIEW_APIS) {
-    const body = { apiVersion, kind: 'SelfSubjectReview' };
-    try {
-      const review = await api.send<SelfReview>('POST', resourcePath(apiVersion, 'selfsubjectreviews'), body, {
-        signal,
-      });
-      return review.status?.userInfo?.username;
-    } catch (error) {
-      if ((error as { status?: number }).status !== 404) break;
-    }
-  }
-  return undefined;
 }
 
 function loginName(): string {

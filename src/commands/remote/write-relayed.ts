@@ -7,8 +7,8 @@ import { ownCordonOf, type CordonedNode } from '../../evidence/cluster/own-cordo
 import { rules } from '../../leaks/index.ts';
 import { ApiError, type KubeApi } from '../../platform/kube/api.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
-import { REVIEW_APIS, type SelfReview } from '../history/actor.ts';
 import { MOST_EVENTS } from '../history/write-events.ts';
+import { REVIEW_APIS, type SelfReview } from '../history/write-review.ts';
 import type { ApiCall, Order } from './protocol.ts';
 import { Reach } from './reach.ts';
 

@@ -86,10 +86,10 @@ describe('a deleted Job', () => {
   const ownerless = changed(job, { metadata: { ownerReferences: undefined } });
   const busy = { status: { active: [{}] } };
 
-  async function undone(objects, body = job, stamp: object | null = {}, edit = (_: Scene): unknown => undefined) {
+  async function undone(objects, body = job, stamp: object | null = {}, edit?: (scene: Scene) => unknown) {
     const scene = new Scene(objects);
     scene.journal(linesOf(step('delete-job', 'Job default/x'), stamp, { items: [body, pod] }));
-    edit(scene);
+    edit?.(scene);
     return scene.undo((await scene.history()).actions[0].id);
   }
 
