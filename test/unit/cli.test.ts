@@ -126,6 +126,12 @@ it.each(rules)('explains $id', async ({ id }) => {
   });
 });
 
+it('accounts for the disk in the recording, as the README shows it', async () => {
+  const { status, stdout } = await bilge('why', '--demo');
+  const [, shown] = /\$ bilge why --demo\n(.*?)\n```/s.exec(await readFile('README.md', 'utf8'));
+  expect([status, stdout.split('\n')]).toEqual([0, expect.arrayContaining(shown.split('\n'))]);
+});
+
 it('runs the real rules over the recording, and labels it', async () => {
   const { status, stdout } = await bilge('scan', '--demo', '-o', 'json');
   const report = JSON.parse(stdout);

@@ -16,7 +16,6 @@ const KNOWN = new Map<string, [words: string, resource?: Accounted]>([
   ['mounts', ['Mounts', 'mounts']],
   ['database-bytes', ['Database', 'database']],
   ['node-pod-slots', ['Pod slots']],
-  ['terminated-pods', ['Ended pods']],
   ['systemd-units', ['systemd units']],
   ['cri-reply-bytes', ["Size of the runtime's lists"]],
 ]);
