@@ -1,4 +1,5 @@
 // Which of a daemon's actions its report object still lists.
+import { withWhys } from '../commands/fleet/actions.ts';
 import { groupBy } from '../core/collections.ts';
 import type { ReportedAction } from '../core/report.ts';
 
@@ -7,7 +8,7 @@ export const MOST_ACTIONS = { agent: 20, controller: 200 };
 /** A step that is skipped again and again is listed once, so that it does not push out what was done. */
 export function recentActions(actions: ReportedAction[], most: number): ReportedAction[] {
   const keyed = new Map<unknown, ReportedAction>();
-  for (const each of actions) {
+  for (const each of withWhys(actions)) {
     const key = each.outcome === 'skipped' ? `${each.finding} ${each.reason ?? ''}` : each;
     if (!keyed.has(key)) keyed.set(key, each);
   }
@@ -16,19 +17,21 @@ export function recentActions(actions: ReportedAction[], most: number): Reported
   return kept;
 }
 
-/** As many as fit, with each batch's reason given once, on the last of it. */
+/** As many as fit. */
 export function actionsWithin(actions: ReportedAction[], mostBytes: number, most: number): ReportedAction[] {
-  const whys = new Map<string, string | undefined>();
-  const kept = actions
-    .toReversed()
-    .map((each) => {
-      const isTold = whys.get(each.finding) === each.why;
-      if (each.why !== undefined) whys.set(each.finding, each.why);
-      return isTold ? { ...each, why: undefined } : each;
-    })
-    .reverse();
-  while (Buffer.byteLength(JSON.stringify(kept)) > mostBytes) dropOne(kept, most);
-  return kept;
+  const kept = withWhys(actions);
+  while (Buffer.byteLength(JSON.stringify(withWhysOnce(kept))) > mostBytes) dropOne(kept, most);
+  return withWhysOnce(kept);
+}
+
+/** On the first of a batch, so that a later action changes none that is stored. */
+function withWhysOnce(actions: ReportedAction[]): ReportedAction[] {
+  const whys = new Map<string, string>();
+  return actions.map((each) => {
+    if (each.why === undefined || whys.get(each.finding) === each.why) return { ...each, why: undefined };
+    whys.set(each.finding, each.why);
+    return each;
+  });
 }
 
 /** One large clean-up must not push out all else, so it loses its own oldest first, down to a tenth of the list. */

@@ -7,25 +7,27 @@ import { derivedId } from '../history/entry.ts';
 /** `node` is the report's author, and unset for the controller. */
 export function pastActionsOf({ actions, findings, observedAt }: Report, node: string | undefined): PastAction[] {
   const by = node === undefined ? BY_CONTROLLER : BY_AGENT;
-  // A report object gives a batch's reason once, on the last of it.
-  const whys = new Map<string, string | undefined>();
-  return actions
-    .toReversed()
-    .map((each) => {
-      const { finding, at = observedAt, action, target, outcome, reason } = each;
-      if (each.why !== undefined) whys.set(finding, each.why);
-      const found = findings.find(({ id }) => id === finding);
-      const filled = {
-        ...each,
-        rule: each.rule ?? found?.rule ?? ruleOf(each),
-        namespace: each.namespace ?? found?.subject.namespace ?? /^[A-Z]\w* ([a-z0-9-]+)\//.exec(target)?.[1],
-        why: each.id === undefined ? each.why : whys.get(finding),
-        undoes: undefined,
-      };
-      const id = ownIdOf(each) ?? derivedId(node, at, finding, action, target, outcome, reason);
-      return asHearsay(filled, { id, at, by, node });
-    })
-    .reverse();
+  return withWhys(actions).map((each) => {
+    const { finding, at = observedAt, action, target, outcome, reason } = each;
+    const found = findings.find(({ id }) => id === finding);
+    const filled = {
+      ...each,
+      rule: each.rule ?? found?.rule ?? ruleOf(each),
+      namespace: each.namespace ?? found?.subject.namespace ?? /^[A-Z]\w* ([a-z0-9-]+)\//.exec(target)?.[1],
+      undoes: undefined,
+    };
+    const id = ownIdOf(each) ?? derivedId(node, at, finding, action, target, outcome, reason);
+    return asHearsay(filled, { id, at, by, node });
+  });
+}
+
+/** A report object gives a batch's reason once, on the first of it. This gives it to each that was begun. */
+export function withWhys(actions: ReportedAction[]): ReportedAction[] {
+  const whys = new Map<string, string>();
+  return actions.map((each) => {
+    if (each.why !== undefined) whys.set(each.finding, each.why);
+    return each.id === undefined ? each : { ...each, why: whys.get(each.finding) };
+  });
 }
 
 export function ownIdOf({ id }: ReportedAction): string | undefined {
