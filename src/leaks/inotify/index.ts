@@ -19,6 +19,7 @@ export const inotifyExhaustion = defineRule({
   title: "A user's inotify instances or watches are nearly used up",
   scope: 'node',
   needs: [kubelet, inotifyUse],
+  mayBeDenied: [inotifyUse],
   wants: [nodePods],
   thresholds: {
     share: { default: 80, unit: 'percent', description: "From this share of a user's limit it is a finding" },

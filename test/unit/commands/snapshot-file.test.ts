@@ -29,6 +29,11 @@ it('opens a version 1 snapshot whole', async () => {
   );
 });
 
+it('takes the lack of an inotify count in an old snapshot for a gap, which leaves no doubt', async () => {
+  const { rules } = await read(changed());
+  expect(rules.find(({ id }) => id === 'inotify-exhaustion').status).toBe('skipped');
+});
+
 it.each(['plain.json', 'packed.json.gz'])('saves %s for its owner alone, and reads it back', async (name) => {
   const path = `${scratchFolder()}/${name}`;
   await saveSnapshot(path, openSnapshot('sample', JSON.parse(text)), sources);
