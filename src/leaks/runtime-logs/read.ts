@@ -71,7 +71,8 @@ function probesOf(spec: PodSpec | undefined, name: string, tail: LogLine[], now:
     const recent = failures.filter(({ at }) => now - at <= (10 * periodSeconds + 60) * 1000);
     return {
       kind,
-      command: program.replace(/\s.*/s, ''),
+      // What was meant for a shell may start with a variable's value, or be a URL with a password.
+      command: program.replace(/(?:\s|(?<=[=:])).*/s, ''),
       periodSeconds,
       hasSpace: /\s/.test(program),
       hasFailed: failures.length >= LEAST_FAILURES,

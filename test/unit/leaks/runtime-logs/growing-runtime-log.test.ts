@@ -70,6 +70,15 @@ test.each([RUNC, CRUN])('quotes no argument of a command that was written as one
   expect(JSON.stringify([findings, snapshot])).not.toContain('hunter2');
 });
 
+test.each(['PGPASSWORD=hunter2', 'PGPASSWORD=hunter2 psql -l', 'redis://:hunter2@localhost'])(
+  'quotes no password that stands where the program should: %s',
+  async (program) => {
+    const { findings, snapshot } = await judge(lines(RUNC(program), 20), { program });
+    expect(findings[0].evidence[1]).toMatch(/^livenessProbe runs (PGPASSWORD=|redis:) every 10s/);
+    expect(JSON.stringify([findings, snapshot])).not.toContain('hunter2');
+  },
+);
+
 test.each([
   ['a probe that failed for a while', lines(RUNC('/check'), 50, NOW - HOUR / 2), {}],
   ['a probe that has failed a few times', lines(RUNC('/check'), 4), {}],
