@@ -62,6 +62,9 @@ describeLab('stuck deletions of any kind, stopped schedules and stranded volumes
 
   beforeAll(async () => {
     await lab.sh(`echo '${JSON.stringify(CONFIG)}' >/var/stuck.json`);
+    // Or on a slow machine the attachments would be deleted under the tests, after 6 minutes.
+    await lab.sh(`sed -i 's|^ExecStart=.*|& --disable-force-detach-on-timeout|' $(systemctl show -P FragmentPath kube-controller-manager)
+      systemctl daemon-reload; systemctl restart kube-controller-manager`);
     await Promise.all(['slow-deletions', 'sound-schedules'].map((fault) => lab.fault(fault)));
     expect((await scan()).findings).toEqual([]);
     await Promise.all(SCENES.map(([fault]) => lab.fault(fault)));
