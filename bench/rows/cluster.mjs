@@ -72,7 +72,8 @@ function measure(lab, pods, flags, drains) {
 function timeless(json) {
   const report = JSON.parse(json, (key, value) => (['outlook', 'exhaustedAt'].includes(key) ? undefined : value));
   return {
-    findings: report.findings.filter(({ rule }) => rule !== 'object-flood'),
+    // The crowd's controllers are stopped, so its schedules miss ever more runs.
+    findings: report.findings.filter(({ rule }) => !['object-flood', 'stopped-schedule'].includes(rule)),
     limits: report.limits.filter(({ name }) => ['pod-slots', 'terminated-pods'].includes(name)),
     sources: report.sources.filter(({ name }) => name !== 'object-counts'),
   };
