@@ -135,6 +135,7 @@ function paths(path: string, earlier: string[] = []): string[] {
 export function addWhyFlags(command: Command): Command {
   command
     .addArgument(new Argument('[resource]', 'default: whichever is nearest to its limit').choices(ACCOUNTED))
+    .addOption(configOption())
     .option('--watch <duration>', 'count twice, this long apart, and rank by growth', positiveDuration)
     .option('--from <path>', 'read a snapshot, or two to show growth', paths)
     .option('--demo', 'read a recording of a leaking node');
