@@ -31,7 +31,10 @@ export function idsInTable({ backend, family }: RuleTable): string[] {
 function legacyRules(family: RuleTable['family']): string[] {
   if (!/^nat$/m.test(readText(`/proc/thread-self/net/${family}_tables_names`) ?? '')) return [];
   const { number, level } = FAMILIES[family];
-  return using(socket(number, SOCK_RAW, IPPROTO_RAW), (fd) => {
+  // With ipv6.disable=1, older kernels still list the table.
+  const raw = tolerating('EAFNOSUPPORT')(() => socket(number, SOCK_RAW, IPPROTO_RAW));
+  if (raw === undefined) return [];
+  return using(raw, (fd) => {
     const ask = (option: number, buffer: Buffer): Buffer => {
       buffer.write('nat');
       getsockopt(fd, level, option, buffer, new Uint8Array(Uint32Array.of(buffer.length).buffer));
