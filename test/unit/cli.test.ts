@@ -69,7 +69,7 @@ it.skipIf(process.platform !== 'linux').each([
   ['a named pipe whose writer comes late', '(sleep 1; echo "rules: 7" >fifo) & bilge --config fifo', 'rules'],
   ['/dev/stdin', 'echo "rules: 7" | bilge --config /dev/stdin', 'rules'],
   ['a named pipe with no writer', 'bilge --config fifo --timeout 1s', 'fifo: the run reached its --timeout of 1s'],
-  ['an open standard input', 'bilge --from - --timeout 1s <>fifo', '-: the run reached its --timeout of 1s'],
+  ['an open standard input', 'bilge --from - --timeout 1s <>fifo', 'input: the run reached its --timeout of 1s'],
 ])('reads %s, or gives up at --timeout', async (_, script, cause) => {
   const start = `cd "$(mktemp -dp ${folder})"; mkfifo fifo; bilge() { "$0" ${folder}/bilge.js scan "$@"; }`;
   const result = await run(['bash', '-c', `${start}; ${script}`, process.execPath], { env: { HOME: folder } });

@@ -48,11 +48,7 @@ export async function readMemoryLedgers(
   }));
 }
 
-export function totalsOf(
-  { machine, isContained, spareBytes }: MemorySurvey,
-  workingSet: number,
-  limit: number,
-): Totals {
+function totalsOf({ machine, isContained, spareBytes }: MemorySurvey, workingSet: number, limit: number): Totals {
   const inUse = limit - (machine.MemFree ?? 0) - spareBytes - (machine['Inactive(file)'] ?? 0);
   const used = isContained ? workingSet : inUse;
   const basis = isContained ? OF_CONTAINER : OF_MACHINE;
