@@ -1,10 +1,14 @@
 import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { crc32, deflateRawSync, gzipSync } from 'node:zlib';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { assessSaved } from '../../../../src/commands/saved/assess.ts';
+import { zipEntries } from '../../../../src/platform/archives/zip.ts';
+import { Inflation } from '../../../../src/platform/packed.ts';
 import { buildReport } from '../../../../src/report/build.ts';
 import { verdictOf } from '../../../../src/report/verdict.ts';
 import { list, node, pileup } from '../../../builders/dump.ts';
@@ -42,14 +46,14 @@ function tar(files: Files): Buffer {
   return readFileSync(path);
 }
 
-function zip(files: Files, checksumOf = crc32): Buffer {
+function zip(files: Files, checksumOf = crc32, flags = 0): Buffer {
   const fields = (...pairs) =>
     Buffer.concat(pairs.map(([size, value]) => Buffer.from(Uint32Array.of(value).buffer, 0, size)));
   const [entries, index] = [[], []];
   for (const [path, content] of Object.entries(files)) {
     const [name, data] = [Buffer.from(path), deflateRawSync(content)];
     const sizes = [checksumOf(content), data.length, Buffer.byteLength(content)].map((value) => [4, value]);
-    const common = fields([2, 20], [2, 0], [2, 8], [4, 0], ...sizes, [2, name.length], [2, 0]);
+    const common = fields([2, 20], [2, flags], [2, 8], [4, 0], ...sizes, [2, name.length], [2, 0]);
     index.push(
       fields([4, 0x02014b50], [2, 20]),
       common,
@@ -135,6 +139,12 @@ it('reads archives in archives, and counts once what it meets twice', async () =
   expect(await scan(scratchFile('download', gzipSync(tar(inner))))).toMatchObject({ piles: [['shop', 30]] });
 });
 
+it.each(['other.tgz', 'other.json.gz'])('goes on past a large %s in a tar that it leaves half read', async (name) => {
+  const other = gzipSync(Buffer.concat([Buffer.alloc(8), randomBytes(2 ** 20)]), { level: 0 });
+  const path = scratchFile('a.tar', tar({ ...supportBundle, [name]: other }));
+  expect((await scan(path)).piles).toEqual([['shop', 30]]);
+});
+
 it('gives totals only if the bundle has the pods of every namespace', async () => {
   const partial = Object.fromEntries(
     Object.entries(supportBundle).filter(([name]) => !name.endsWith('pods/quiet.json')),
@@ -151,6 +161,7 @@ it.each([
   ['blog/pods.yaml', yaml(list(kindless(shop.pods))), 'has no kind'],
   ['blog.tgz', () => gzipSync(tar(olderBundle)).subarray(0, 600), 'cut short'],
   ['blog.zip', zip({ 'a.json': '{}' }, () => 0), 'checksum'],
+  ['locked.zip', zip({ 'a.json': '{}' }, crc32, 1), 'needs a password'],
   ['blog.tar', Buffer.alloc(600), 'not a tar or zip archive'],
 ])('a damaged %s hides nothing else, and leaves no all-clear', async (name, content, cause) => {
   const folder = scratchTree({ ...supportBundle, [name]: typeof content === 'function' ? content() : content });
@@ -182,6 +193,21 @@ describe('refuses', () => {
     const zeros = Array(size / 2 ** 22).fill(gzipSync(Buffer.alloc(2 ** 22)));
     const path = scratchFile('a.tgz', Buffer.concat([gzipSync(header), ...zeros]));
     await expect(scan(path)).rejects.toThrow('over 256 MiB and 500 times its size');
+  });
+
+  it('an archive of too many entries', async () => {
+    // A real tar of so many is 512 MB.
+    const step = { value: { path: '', isFile: false } };
+    let left = 1_000_001;
+    const entries = { [Symbol.asyncIterator]: () => ({ next: () => (left-- > 0 ? step : { done: true }) }) };
+    vi.doMock('../../../../src/platform/archives/tar.ts', () => ({ tarEntries: () => entries }));
+    onTestFinished(() => void vi.doUnmock('../../../../src/platform/archives/tar.ts'));
+    await expect(scan(scratchFile('a.tar', tar({ 'a.log': '' })))).rejects.toThrow('over 1,000,000 entries');
+  });
+
+  it('a zip in a pipe that is too large to hold', async () => {
+    const pipe = Readable.from(Array(257).fill(Buffer.alloc(2 ** 20)));
+    await expect(zipEntries(pipe, new Inflation()).next()).rejects.toThrow('over 256 MiB must be a file of its own');
   });
 
   it('another compression, and says what to do', async () => {
