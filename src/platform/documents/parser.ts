@@ -16,7 +16,7 @@ export interface Parsed {
   refusal?: Fault;
 }
 
-const MAY_SHARE = /[\s[{,]&[^\s&]|<< *:/;
+const MAY_SHARE = /[\s[{,:]&[^\s&]|<< *:/;
 /** A tab in a line's indentation or after a dash, and a dash with nothing after it. */
 const MARKS = /\n *(?:(?:- *)?\t|-(?= *(?:#[^\n]*)?\n))/g;
 const DEEP_INDENT = ' '.repeat(2 * LIMITS.depth);

@@ -92,6 +92,11 @@ test.each([
   ['dashes', '- '.repeat(100_000), '200 levels of nesting'],
   ['aliases', doubling((alias) => `[${alias}, ${alias}]`), 'aliases stand for'],
   ['merges', doubling((alias) => `{<<: [${alias}, ${alias}]}`), 'aliases stand for'],
+  [
+    'aliases that follow a colon with no space',
+    `{${doubling((alias) => `[${alias}, ${alias}]`).replace(/^(\w+): (.*)/gm, '"$1":$2,')}}`,
+    'aliases stand for',
+  ],
   ['a string that is aliased', `a: &a ${'x'.repeat(20_000)}\nb: [${'*a, '.repeat(1000)}]`, 'aliases stand for'],
   ['documents of aliases', `${doubling((alias) => `[${alias}, ${alias}]`, 17)}---\n`.repeat(5), 'aliases stand for'],
   ['a cycle', 'a: &a [*a]', 'inside its own anchor'],
