@@ -10,6 +10,9 @@ import { exactText } from './splice.ts';
 /** It is held in memory, several times over. */
 const MOST_BYTES = 64 * 2 ** 20;
 
+/** SOPS may encrypt only some values, but its checksum is of them all, and it decrypts nothing once that is wrong. */
+const SOPS_CHECKSUM = /\bmac"?: *["']?ENC\[/;
+
 const REFUSALS = {
   changed: 'the file has changed since it was read; run this again',
   linked: 'the file has hard links, which would keep the old text',
@@ -33,6 +36,8 @@ export async function draftOf(
   if (bytes.toString('hex', 0, 2) === '1f8b') return { refused: 'the file is compressed' };
   if ((await digestOf(bytes)) !== digest) return { refused: REFUSALS.changed };
   if (await isTemplate(file, bytes, surroundings)) return { refused: 'the file is a Helm template' };
+  if (SOPS_CHECKSUM.test(exactText(bytes)))
+    return { refused: 'an edit would break the checksum that SOPS keeps in it' };
   return { bytes, ...(await soundChanges(bytes, changes)) };
 }
 

@@ -150,6 +150,7 @@ describe('leaves a file', () => {
       'Helm template',
     ],
     ['with a directive in another document', 'a.yaml', `{{- if .a }}\n---\n${pod(MOUNT)}`, 'Helm template'],
+    ['that SOPS has sealed', 'a.yaml', pod(MOUNT, 'sops:\n  mac: ENC[AES256_GCM,data:YQ==,type:str]\n'), 'SOPS'],
     ['that is compressed', 'a.yaml.gz', gzipSync(pod(MOUNT)), 'compressed'],
     ['whose value has an anchor', 'a.yaml', job('  ttlSecondsAfterFinished: &ttl "60"\n'), 'changing one line'],
   ])('%s', async (_, name, content, reason) => {
