@@ -113,7 +113,9 @@ async function count(plural: string, namespace: string | undefined, context: Rea
   const { api, signal, note } = context;
   const path = resourcePath('v1', plural, namespace);
   const start = (): { total: number } => ({ total: 0 });
-  const add = (tally: { total: number }): void => void tally.total++;
+  const add = (tally: { total: number }): void => {
+    tally.total++;
+  };
   try {
     const rows = await api().table?.(path, { columns: ['Name'], signal }, start, add);
     return [(rows ?? (await api().fold(path, { metadataOnly: true, signal }, start, add))).total];
