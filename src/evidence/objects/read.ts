@@ -7,7 +7,7 @@ import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { failureCodeOf } from '../read.ts';
 import { Unavailable, type ReadContext } from '../source.ts';
-import { pluralOf, type Kind, type ObjectCensus, type ObjectCollector, type UnlistedKind } from './census.ts';
+import { groupOf, pluralOf, type Kind, type ObjectCensus, type ObjectCollector, type UnlistedKind } from './census.ts';
 import type { ObjectCounts } from './counts.ts';
 import { discoverKinds } from './discover.ts';
 
@@ -19,6 +19,8 @@ const MOST_OBJECTS = 100_000;
 /** The counts are a minute or two old. They spare empty kinds their lists where that hides nothing, or saves much. */
 const COUNTS_LAG_MS = 5 * 60_000;
 const MOST_KINDS_UNCOUNTED = 100;
+/** An aggregated API's server is down, which discovery may not show yet, or it does not serve such a list. */
+const AGGREGATED_REFUSALS = [400, 405, 406, 501, 503];
 
 export async function readObjects(
   context: ReadContext,
@@ -54,7 +56,8 @@ export async function readObjects(
       // Its definition has been deleted since discovery.
       if (isUnserved(error)) return [];
       const isConversion = error instanceof ApiError && error.causes.includes(CONVERSION_FAILED);
-      return [{ ...kind, code: isConversion ? 'conversion' : failureCodeOf(error), message: messageOf(error) }];
+      const code = isAddOnUnavailable(kind, error) ? 'unavailable' : failureCodeOf(error);
+      return [{ ...kind, code: isConversion ? 'conversion' : code, message: messageOf(error) }];
     }
   }
 
@@ -70,6 +73,12 @@ export async function readObjects(
   const census = { listedAt, unlisted, unconverted, undiscovered };
   noteGaps(census, context);
   return tallies.reduce((all, tally) => ({ ...all, ...tally.result() }), census);
+}
+
+function isAddOnUnavailable(kind: Kind, error: unknown): boolean {
+  const group = groupOf(kind);
+  const isAddOn = group.includes('.') && !group.endsWith('.k8s.io');
+  return isAddOn && error instanceof ApiError && AGGREGATED_REFUSALS.includes(error.status);
 }
 
 function noteGaps({ unlisted, undiscovered }: ObjectCensus, { note }: ReadContext): void {

@@ -43,6 +43,8 @@ test.each([
   [new ApiError('no', 403), 'forbidden'],
   [new ApiError('conversion webhook failed', 500, [CONVERSION_FAILED]), 'unavailable'],
   [new ApiError('etcd', 500), 'error'],
+  [new ApiError('service unavailable', 503), 'unavailable'],
+  [new ApiError('method not allowed', 405), 'unavailable'],
   [new ApiError('gone', 404), undefined],
 ])('says what it could not list, and goes on: %s', async (error, code) => {
   const cluster = new MemoryCluster(custom('Widget'), custom('Gadget'));
@@ -51,6 +53,12 @@ test.each([
   const found = await read(cluster);
   expect(found).toMatchObject({ names: ['widgets.example.com/a'], source: { status: 'ok', code } });
   expect(found.source?.detail?.startsWith('gadgets.example.com were not checked')).toBe(code && true);
+});
+
+test("takes a 503 for one of the API server's own kinds as a fault", async () => {
+  const cluster = new MemoryCluster(object('Node', 'n'));
+  cluster.fold = () => Promise.reject(new ApiError('service unavailable', 503));
+  expect(await read(cluster)).toMatchObject({ source: { code: 'error' } });
 });
 
 test('does not list a kind that has flooded', async () => {
