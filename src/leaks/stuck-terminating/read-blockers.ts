@@ -10,7 +10,7 @@ interface ApiWorkload extends ApiObject {
 
 /** Names that say nothing of whose a finalizer is. */
 const GENERIC =
-  /^(.{0,2}|com|org|net|dev|apps?|(x-)?k8s|kubernetes|kubectl.*|helm|main|manager|operator|controller(-manager)?|finalizers?|resources?|storage|volume)$/;
+  /^(.{0,2}|com|org|net|dev|apps?|(x-)?k8s|kubernetes|kubectl.*|helm|main|manager|operator|controller(-manager)?|finalizers?|resources?|service|storage|volume)$/;
 
 export async function readOutage(
   api: KubeApi,
