@@ -29,11 +29,12 @@ const TOOLS: Record<string, Pruning> = {
   'OWNER=TILLER': { setting: "set TILLER_HISTORY_MAX in Tiller's environment" },
   'tekton.dev': {
     setting: "turn on Tekton's pruner, with spec.pruner in the TektonConfig",
-    prune: 'delete the old runs with tkn pipelinerun delete --keep 10, and tkn taskrun delete --keep 10',
+    prune:
+      'delete the old runs with tkn pipelinerun delete --keep 10, and tkn taskrun delete --keep 10; their logs, and the claims that they own, go too',
   },
   'Workflow.argoproj.io': {
     setting: 'set spec.ttlStrategy and spec.podGC on the Workflows',
-    prune: 'delete the old Workflows with argo delete --older 7d',
+    prune: 'delete the old Workflows with argo delete --older 7d; their logs, and the claims that they own, go too',
   },
   'serving.knative.dev': { setting: "set max-non-active-revisions in Knative's config-gc" },
   'sparkoperator.k8s.io': { setting: 'set spec.timeToLiveSeconds on the SparkApplications' },

@@ -25,6 +25,12 @@ const WARNING_NUMBERED = 10;
 const LOOPING_COLLISIONS = 10;
 /** For each object, on average. */
 const LOOPING_MS = 60_000;
+/** What is lost with an object of these kinds. */
+const LOSSES: [resource: RegExp, loss: string][] = [
+  [/^persistentvolumeclaims$/, "deleting a claim deletes its volume's data, unless the reclaim policy is Retain"],
+  [/^namespaces$/, "deleting a namespace deletes all that is in it, its volumes' data included"],
+  [/^[^.]*(snapshot|backup)/, 'deleting one may delete the copy of the data that it stands for'],
+];
 
 export function judgeOwnerFlood(input: OwnerInput): RuleResult {
   const piles = pilesIn(input).sort((a, b) => countOf(b.makers) - countOf(a.makers));
@@ -51,6 +57,7 @@ function describePile(pile: Pile, more: Pile[], input: OwnerInput): Leak {
     `${stock.isSample ? 'at least ' : ''}${formatCount(countOf(makers))} ${stock.resource}`;
   const history = parts['maker-details'].histories.find(({ uid }) => uid === subject.uid);
   const { cause, remedy, prevention, lookAt } = diagnose(pile, history);
+  const loss = LOSSES.find(([resource]) => resource.test(stock.resource))?.[1];
   const labels = sharedLabels(makers);
   const oldestAt = makers.reduce((time, maker) => Math.min(time, maker.oldestAt), now);
   const newestAt = makers.reduce((time, maker) => Math.max(time, maker.newestAt), 0);
@@ -72,7 +79,7 @@ function describePile(pile: Pile, more: Pile[], input: OwnerInput): Leak {
     ],
     held: { objects: countOf([pile, ...more].flatMap((each) => each.makers)) },
     remedy: {
-      summary: remedy,
+      summary: loss ? `${remedy}; ${loss}` : remedy,
       steps: [],
       commands: [
         ...(first.owner ? [kubectl('describe', operand(kubectlNameOf(first.owner)), operand(first.owner.name))] : []),

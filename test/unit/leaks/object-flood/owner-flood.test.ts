@@ -127,6 +127,15 @@ describe('other objects', () => {
     ]);
   });
 
+  test.each([
+    [() => hashed(1000, 'v1/PersistentVolumeClaim'), "its volume's data"],
+    [() => hashed(1000, 'v1/Namespace', { namespace: undefined }), "its volumes' data"],
+    [() => hashed(1000, 'a.io/v1/VolumeSnapshot'), 'the copy of the data'],
+    [() => hashed(1000, 'tekton.dev/v1/PipelineRun'), 'the claims that they own'],
+  ])('are not advised away without what is lost with them: %#', async (make, loss) => {
+    expect((await findingsIn(make()))[0]!.remedy.summary).toContain(loss);
+  });
+
   test('that are merely numbered may be an inventory', async () => {
     const numbered = many(1000, 'v1/ConfigMap', (at) => ({ name: `tenant-${at}` }));
     expect(await findingsIn(numbered)).toMatchObject([{ severity: 'info' }]);
