@@ -13,7 +13,7 @@ const MOST_NAMED = 5;
 
 export function leakOf(blockage: Blockage, surroundings: Surroundings): Leak {
   const { type, kind, name, pods, objects, namespaces, ends } = blockage;
-  const { cause, evidence, advice, inspect, prevention } = DIAGNOSES[type](blockage, surroundings);
+  const { cause, evidence, advice, inspect, prevention, mayBeAtWork } = DIAGNOSES[type](blockage, surroundings);
   const hasFailed = namespaces.some(({ state }) => state?.conditions.some((each) => each.type.endsWith('Failure')));
   const stuck = [...pods.map((pod) => ({ ...pod, kind: 'Pod' })), ...objects];
   const deletionOf = (object: (typeof stuck)[number]): Condition => `deletion of ${describeObject(object)}`;
@@ -21,7 +21,7 @@ export function leakOf(blockage: Blockage, surroundings: Surroundings): Leak {
   const said = new Set([...ends].flatMap((uid) => surroundings.complaintsOf(uid).map(({ message }) => message)));
   return {
     // With no blocker and no failure, a namespace may only be large.
-    severity: type === 'unknown' && !hasFailed ? 'info' : 'warning',
+    severity: mayBeAtWork === true || (type === 'unknown' && !hasFailed) ? 'info' : 'warning',
     node: ['lost-node', 'kubelet', 'provider'].includes(type) && kind === 'Node' ? name : undefined,
     subject: subjectOf(blockage, surroundings),
     labels: sharedLabels(stuck),

@@ -75,6 +75,9 @@ function provider({ name }: Blockage, { nodes }: Surroundings): Diagnosis {
 const ORPHAN_ADVICE =
   "read the controller manager's log: admission may be refusing the garbage collector's updates. A plain `kubectl delete` clears the finalizer, and takes whatever the object still owns";
 
+/** A cloud takes up to this long to delete a database or a cluster. */
+const SLOW_CLEANUP_MS = 3_600_000;
+
 function finalizer(blockage: Blockage, { namesakes, webhooks, holdsOf, complaintsOf }: Surroundings): Diagnosis {
   const { name, at, pods, objects, namespaces } = blockage;
   const said = complaintsOf(at)[0]?.message;
@@ -90,14 +93,21 @@ function finalizer(blockage: Blockage, { namesakes, webhooks, holdsOf, complaint
   let controller = 'workloads could not be read, so its controller was not looked for';
   if (awaited)
     controller = `the control plane does so once ${awaited}${isFree ? ', and nothing that could be listed still holds it' : ''}`;
-  else if (down.length > 0)
+  else if (down.length > 0 && down.length === workloads.length)
     controller = `${listed(down.map(describeObject))}, going by name its controller, has no ready pod`;
   else if (said !== undefined) controller = 'its controller reports an error';
+  else if (down.length > 0)
+    controller = `of the workloads that are named like it, some run and ${listed(down.map(describeObject))} has no ready pod`;
   else if (workloads.length > 0) controller = 'what may be its controller, going by name, is running';
   else if (namesakes)
     controller = 'no workload is named like it, so its controller is gone, has another name or runs elsewhere';
 
+  const isServed = !awaited && said === undefined && workloads.length > 0 && down.length === 0;
   return {
+    mayBeAtWork:
+      isServed &&
+      pods.length + namespaces.length === 0 &&
+      objects.every(({ overdueMs }) => overdueMs < SLOW_CLEANUP_MS),
     cause: `finalizer ${name} has not been removed; ${controller}${said === undefined ? '' : `: ${said}`}`,
     evidence: [
       ...(managers.size > 0 ? [`it was added by ${listed([...managers])}`] : []),

@@ -7,6 +7,8 @@ export interface Diagnosis {
   /** Arguments for kubectl. */
   inspect: string[][];
   prevention: string;
+  /** Nothing shows that it is more than slow. */
+  mayBeAtWork?: boolean;
 }
 
 export function describing({

@@ -93,6 +93,21 @@ const find = async (...objects) => (await clusterOf(objects).scan(stuckTerminati
 const HOOK = 'ValidatingWebhookConfiguration hook';
 
 it.each([
+  ['info', 'may still be at work', [widget, operator(1)]],
+  ['warning', 'has had over an hour', [deleted(live('Widget', 'w'), [CLEANUP], 90), operator(1)]],
+  ['warning', 'reports an error', [widget, operator(1), warning('w', 'bucket not empty')]],
+  ['warning', 'is down', [widget, operator(0)]],
+])('is %s where the controller %s', async (severity, _, objects) => {
+  expect(await find(...objects)).toMatchObject([{ severity }]);
+});
+
+it("takes a controller's own error before a namesake that is switched off", async () => {
+  const sibling = object('Deployment', 'widgets-login', { status: { readyReplicas: 0 } });
+  const [{ cause }] = await find(widget, operator(1), sibling, warning('w', 'bucket not empty'));
+  expect(cause).toMatch(/; its controller reports an error: bucket not empty$/);
+});
+
+it.each([
   ['a custom object', [widget], `Finalizer ${CLEANUP}`, 'no workload is named like it'],
   ['its controller at zero', [widget, operator(0)], `Finalizer ${CLEANUP}`, 'has no ready pod'],
   [
