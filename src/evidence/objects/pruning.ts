@@ -7,11 +7,16 @@ export interface Pruning {
   setting: string;
   /** How to be rid of those that are there, where the setting does not do that. */
   prune?: string;
+  /** It bounds only these kinds, whatever else the owner has. */
+  kinds?: string[];
 }
 
 type Typed = Pick<Owner, 'apiVersion' | 'kind'>;
 
-const HISTORY: Pruning = { setting: 'set spec.revisionHistoryLimit' };
+const HISTORY: Pruning = {
+  setting: 'set spec.revisionHistoryLimit',
+  kinds: ['ReplicaSet', 'ControllerRevision', 'ReplicationController', 'CertificateRequest'],
+};
 
 /** By the owner's or the objects' own `Kind.group`, or `group`, or by a label of theirs. */
 const TOOLS: Record<string, Pruning> = {
@@ -50,8 +55,9 @@ export function pruningOf(types: (Typed | undefined)[], labels: Record<string, s
     ...Object.entries(labels).flatMap(([name, value]) => [`${name}=${value}`, name]),
     ...types.flatMap((type) => (type ? [`${type.kind}.${groupOf(type)}`, groupOf(type)] : [])),
   ];
-  const known = signs.find((sign) => Object.hasOwn(TOOLS, sign));
-  return known === undefined ? undefined : TOOLS[known];
+  return signs
+    .map((sign) => (Object.hasOwn(TOOLS, sign) ? TOOLS[sign] : undefined))
+    .find((tool) => tool && (tool.kinds?.some((kind) => types.some((type) => type?.kind === kind)) ?? true));
 }
 
 /** As kubectl takes a kind whose plural is not known: `taskrun.tekton.dev`. */

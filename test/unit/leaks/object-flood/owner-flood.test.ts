@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { assessSaved } from '../../../../src/commands/saved/assess.ts';
 import { heldOf } from '../../../../src/engine/forecast/limits.ts';
 import { patternOf } from '../../../../src/evidence/objects/names.ts';
+import { pruningOf } from '../../../../src/evidence/objects/pruning.ts';
 import { objectFlood, ownerFlood } from '../../../../src/leaks/object-flood/index.ts';
 import { ago, MemoryCluster, node, object, ownedBy, type Body } from '../../../builders/cluster.ts';
 import { list } from '../../../builders/dump.ts';
@@ -30,6 +31,14 @@ test.each([
   ['kube-root-ca.crt', 'kube-root-ca.crt', false],
 ])('%s is one of %s', (name, pattern, isGenerated) => {
   expect(patternOf(name)).toEqual({ pattern, isGenerated });
+});
+
+test.each([
+  ['ReplicaSet', 'set spec.revisionHistoryLimit'],
+  ['Secret', undefined],
+])("a Deployment's %ss are bounded by: %s", (kind, setting) => {
+  const owner = { apiVersion: 'apps/v1', kind: 'Deployment' };
+  expect(pruningOf([owner, { apiVersion: 'v1', kind }], {})?.setting).toBe(setting);
 });
 
 describe('revisions', () => {
