@@ -4,6 +4,7 @@ import { wordAccounts } from './accounts.ts';
 import { actionRows } from './actions.ts';
 import { coverageRemark, headRemarks, resultRemark } from './coverage.ts';
 import { describeSubject, fixesOf, placeOf } from './findings.ts';
+import { victimLines } from './victims.ts';
 
 export function findingLines(finding: ReportedFinding): string[] {
   const { subject, summary, cause, evidence, outlook, remedy, prevention } = finding;
@@ -12,6 +13,7 @@ export function findingLines(finding: ReportedFinding): string[] {
     `${describeSubject(finding)}${place === undefined ? '' : ` in ${place}`}: ${summary}`,
     `Cause: ${cause}`,
     ...evidence.map((fact) => `- ${fact}`),
+    ...victimLines(finding).map((line) => `Victims: ${line}`),
     ...(outlook === undefined ? [] : [`Limit: ${outlook}`]),
     ...fixesOf(remedy).flatMap(({ label, text, code }) => [
       ...(label === '' ? [] : [text === undefined ? `${label}:` : `${label}: ${text}`]),

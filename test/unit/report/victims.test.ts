@@ -32,7 +32,7 @@ test('a report and a report object list the first victims, and count the rest', 
   expect(stored.findings).toMatchObject([{ victims: victims.slice(0, 8), moreVictims: 122 }]);
 });
 
-test.each(['table', 'markdown', 'html', 'sarif'] as const)('%s names them', async (format) => {
+test.each(['table', 'markdown', 'html', 'sarif', 'junit', 'github'] as const)('%s names them', async (format) => {
   const text = (await render(report, format, { color: false })).replace(/\s+/g, ' ');
   expect(text).toContain('Pod shop/cart0, Pod shop/cart1, Pod shop/cart2 and 97 more: waiting to start');
   expect(text).toContain('and 30 others');
