@@ -51,6 +51,15 @@ describeLab('the controller', {}, (lab) => {
     });
   }
 
+  /** A wait that is given up says nothing of where things stand. */
+  async function explain(cause: unknown): Promise<never> {
+    const state = await lab.sh(`date; kubectl get nodes,jobs,pods,leases -A; kubectl get events | tail -40
+      kubectl get clusterreport cluster -o json | jq -c '.report | del(.limits, .actions)'
+      kubectl logs ${CONTROLLERS.join(' ')} --prefix --tail 80 | grep -v 'a source can'
+      journalctl --unit kubelet --lines 25 | cut -c-300`);
+    throw new Error(state, { cause });
+  }
+
   let untouched: unknown;
   let kept: string[];
   beforeAll(async () => {
@@ -92,7 +101,7 @@ describeLab('the controller', {}, (lab) => {
     const [{ id }] = (await report()).findings.filter(({ subject }) => subject.name === 'kept');
     await lab.sh('systemctl kill --signal SIGKILL kube-apiserver; systemctl restart kube-apiserver');
     await lab.until('kubectl get --raw /readyz');
-    // Their watches back off for up to a minute, each by itself. With Jobs seen and pods not, a delete is left unfinished.
+    // Their watches back off for up to a minute, and it is bilge's recovery that is tested.
     await lab.sh('systemctl restart kube-controller-manager kube-scheduler');
     await brokenCronJob('later');
     await arrive('later', 3, 2, 1);
@@ -100,7 +109,7 @@ describeLab('the controller', {}, (lab) => {
       [...(await events('Reclaimed')), ...(await events('ReclaimFailed'))].filter(
         ({ involvedObject }) => involvedObject.name === 'later',
       );
-    await lab.until(async () => (await outcomes()).length > 0);
+    await lab.until(async () => (await outcomes()).length > 0).catch(explain);
 
     expect((await outcomes()).filter(({ reason }) => reason !== 'Reclaimed')).toEqual([]);
     expect(await jobsOf('later')).toEqual([`later-${start - 1}`]);

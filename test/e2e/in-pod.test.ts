@@ -49,7 +49,7 @@ describeLab('bilge in a pod', (lab) => {
     limits: Object.fromEntries(
       limits.map(({ name, limit, used }) => [name, { limit, used: /^(mounts|pod-addresses)$/.test(name) && used }]),
     ),
-    sources: sources.map(({ name, status }) => `${name} ${status}`),
+    sources: sources.map(({ name, status, detail }) => `${name} ${status === 'failed' ? detail : status}`),
   });
 
   it('finds nothing on a healthy node, not even itself', async () => {

@@ -20,6 +20,16 @@ describeLab('the lab', { disk: '1G', inodes: 30_000 }, (lab) => {
     expect(await lab.kubectl('logs', 'a')).toBe('hello\n');
   });
 
+  test("keeps a pod's way to the node when another's port leaves the bridge", async () => {
+    await lab.sh(`kubectl run stays --image localhost/busybox:1; kubectl wait pod/stays --for condition=Ready --timeout 120s
+      ip link add lowest address 02:00:00:00:00:01 master cni0 up type veth peer name peer
+      kubectl exec stays -- ping -c 1 10.96.0.1
+      ip link delete lowest`);
+    expect((await lab.run(['kubectl', 'exec', 'stays', '--', 'ping', '-c', '1', '-W', '3', '10.96.0.1'])).status).toBe(
+      0,
+    );
+  });
+
   test('accepts a client certificate', async () => {
     const user = await lab.sh(`cd /tmp
       openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=alice -CA /etc/lab/cert.pem -CAkey /etc/lab/key.pem -keyout key -out cert

@@ -38,7 +38,8 @@ boot() { # becomes PID 1
   hostname "$node"
   ip link set lo up
   ! is_first_node || ip address add 10.96.0.1/32 dev lo # the `kubernetes` Service, without kube-proxy
-  ip link add cni0 type bridge && ip address add "$subnet.1/24" dev cni0 && ip link set cni0 up
+  # With no address of its own, a bridge takes its lowest port's. Pods would lose their gateway as others come and go.
+  ip link add cni0 address 02:00:0a:58:00:01 type bridge && ip address add "$subnet.1/24" dev cni0 && ip link set cni0 up
   cd "$root" && pivot_root . mnt && cd / && umount -l /mnt
   mount --make-rshared /
   exec env -i container=lab /usr/lib/systemd/systemd --unit lab.target

@@ -42,7 +42,7 @@ ip address add $link.2/24 dev eth0
 ip link set eth0 up
 ip route add default via $link.1
 echo 1 >/proc/sys/net/ipv4/ip_forward
-/usr/bin/ip link add cni0 type bridge
+/usr/bin/ip link add cni0 address 02:00:0a:58:00:01 type bridge
 ip address add $subnet.1/24 dev cni0
 ip link set cni0 up
 echo 20000000 >/proc/1/timerslack_ns # every process inherits it, and Go's many short sleeps are dear here
