@@ -146,6 +146,8 @@ describeLab('the clients', (lab) => {
       paged: names,
       one: ['m-1100 (metadata)'],
     });
+    // They are a flood, which later scans would find.
+    await lab.kubectl('delete', '--raw', `${CONFIG_MAPS}?labelSelector=set%3Dmany`);
   });
 
   test('patch, and delete on a precondition', async () => {

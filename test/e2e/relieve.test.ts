@@ -108,7 +108,7 @@ describeLab('relieve', { disk: '2G', inodes: 30_000 }, (lab) => {
     const before = await hogs();
     const unasked = await relieve('nodefs.inodesFree>85%');
     expect([unasked.status, outcomesOf(unasked.report)]).toEqual([1, ['evict-pod skipped']]);
-    expect(JSON.stringify(unasked.report.findings)).toContain('default/hog-');
+    expect(JSON.stringify(unasked.report.findings)).toContain('Deployment default/hog');
 
     await lab.sh(
       `kubectl create pdb hog --selector app=hog --min-available 1; kubectl wait pdb/hog --for 'jsonpath={.status.currentHealthy}=1'`,

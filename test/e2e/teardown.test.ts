@@ -21,6 +21,7 @@ describeLab('teardown of a sick node', (lab) => {
     await lab.fault('orphan-dir', 'dead-mount', 'hung-parent', 'hung-mount');
     const { report } = await lab.report('scan', '--scope', 'node', ...ANY_AGE);
     expect(report.findings.map(({ rule }) => rule).sort()).toEqual([
+      'leaked-loop-devices',
       'multiplying-mounts',
       'orphaned-pod-dir',
       'pinned-mount',
