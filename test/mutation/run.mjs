@@ -50,6 +50,7 @@ const vitest = await createVitest(
     include: [
       'test/unit/{actions,leaks,relieve,teardown}/**/*.test.ts',
       'test/unit/engine/*.test.ts',
+      'test/unit/commands/history/undo.test.ts',
       'test/unit/platform/throttle.test.ts',
     ],
     setupFiles: 'test/mutation/switch.mjs',
