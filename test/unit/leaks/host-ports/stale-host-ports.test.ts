@@ -48,10 +48,10 @@ function nodeWith({
   };
 }
 
-async function judge(options?) {
+async function judge(options?, settings?) {
   const { context } = actionContext(nodeWith(options));
   const parts = { ...context.snapshot.parts, 'port-owners': await readPortOwners(context) };
-  return assessParts(staleHostPorts, { ...parts, 'stale-ports': await readStalePorts(context, parts) });
+  return assessParts(staleHostPorts, { ...parts, 'stale-ports': await readStalePorts(context, parts) }, settings);
 }
 
 const LISTENS = { hostNetwork: true, containers: [{ ports: [{ hostPort: 8080 }] }] };
@@ -99,6 +99,11 @@ test.each([
       remedy: { steps: [{ identity: DEAD, risk }] },
     },
   ]);
+});
+
+test('leaves the rules of a pod that the config excludes', async () => {
+  const { findings, spared } = await judge({ others: [stopped()] }, { exclude: [{ name: 'old' }] });
+  expect([findings, spared]).toMatchObject([[], [{ identity: DEAD, reason: 'the config excludes it' }]]);
 });
 
 const IN_USE = [

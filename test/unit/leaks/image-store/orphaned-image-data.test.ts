@@ -130,6 +130,17 @@ test.each([
   expect((await judge(store, options, { minAgeMs: 0 })).findings).toEqual([]);
 });
 
+test('an old layer is spared while a pull may be at it, and under any other lease only while that is young', async () => {
+  const under = (more) => ({
+    ...LEFT,
+    leases: [pull(undefined, { createdAt: NOW - 60_000, ...more }), lease('x', [])],
+  });
+  const mine = under({ id: 'mine', labels: {} });
+  expect(essenceOf(await judge(under({}), {}, { minAgeMs: 0 }))).toEqual([]);
+  expect(essenceOf(await judge(mine))).toEqual([]);
+  expect(essenceOf(await judge(mine, {}, { minAgeMs: 0 }))).toEqual(['kept warning 300']);
+});
+
 test("a healthy store is not read whole, even during a pull, and a pull's layers are not walked", async () => {
   const { calls } = await judge({ ...RECENT, leases: [...RECENT.leases, lease('s1', [])] });
   expect(calls.sort()).toEqual(['Content/List', 'Introspection/Plugins', 'Leases/List', 'Snapshots/List']);
