@@ -8,6 +8,7 @@ import { isWorthWriting } from '../../../src/daemon/write-report.ts';
 import { nodePressure } from '../../../src/leaks/node-pressure/index.ts';
 import { buildReport } from '../../../src/report/build.ts';
 import { renderPrometheus } from '../../../src/report/prometheus.ts';
+import { wordLimit } from '../../../src/report/wording/limits.ts';
 import { fullDisk, fullNode, GiB, ledger, ofPath } from '../../builders/ledger.ts';
 import { assessParts, HOUR, NOW } from '../../builders/node.ts';
 import { MINUTE } from './readings.ts';
@@ -78,6 +79,14 @@ it('names the workload in the finding, the Node condition and the metrics', () =
   expect(renderPrometheus(report)).toContain(
     'bilge_limit_top_holder{command="agent",limit="nodefs.available",node="node-1",holder="Deployment shop/cart",short="true"} 1',
   );
+});
+
+it('names the workload in a forecast, where no rule has a finding', () => {
+  const { report } = published(fullDisk());
+  const limit = { ...report.limits[0], exhaustedAt: new Date(NOW + 2 * HOUR).toISOString() };
+  const forecast = { ...report, findings: [], limits: [limit] };
+  expect(wordLimit(limit, forecast).usage).toContain('runs out in about 2h; top holder Deployment shop/cart');
+  expect(verdictOf(forecast).message).toMatch(/^bilge found no leak; the top holder of .* is Deployment shop\/cart$/);
 });
 
 it('blames what grows, and writes the report at once when that changes', () => {

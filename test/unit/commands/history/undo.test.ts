@@ -117,7 +117,15 @@ describe('a deleted Job', () => {
     ['keep', [cronJob(keep('true'))]],
     ['could run twice', [cronJob(), pod]],
     ['should make it', [], changed(job, { metadata: ofWorkflow })],
+    ...[
+      { apiVersion: 'batch/v1', kind: 'Job' },
+      { apiVersion: 'other.example/v1', kind: 'CronJob' },
+    ].map((type) => {
+      const ownerReferences = [{ ...type, name: 'owner', uid: 'owner' }];
+      return ['should make it', [], changed(job, { metadata: { ownerReferences } })];
+    }),
     ['whole body', [cronJob()], { metadata: job.metadata }],
+    ['whole body', [cronJob()], { spec: job.spec }],
     ['in this cluster', [], ownerless, null],
     ['in this cluster', [object('Node', 'node-1', young)], ownerless, null],
     ['made again since', [], ownerless, {}, ({ cluster }) => cluster.change('default', young)],

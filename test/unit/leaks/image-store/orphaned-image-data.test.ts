@@ -4,7 +4,7 @@ import { orphanedImageData } from '../../../../src/leaks/image-store/index.ts';
 import { readImageLeftovers } from '../../../../src/leaks/image-store/read.ts';
 import { blob, expiring, GC, layer, lease, LONG_AGO, storeWith } from '../../../builders/containerd.ts';
 import { actionContext, attempt } from '../../../builders/host.ts';
-import { assessParts, HOUR, MiB, NOW, sandbox } from '../../../builders/node.ts';
+import { assessParts, HOUR, MiB, nodeParts, NOW, sandbox } from '../../../builders/node.ts';
 
 const PULL = '284633986-odXb';
 const TOMORROW = expiring(NOW + 20 * HOUR);
@@ -139,6 +139,15 @@ test('an old layer is spared while a pull may be at it, and under any other leas
   expect(essenceOf(await judge(under({}), {}, { minAgeMs: 0 }))).toEqual([]);
   expect(essenceOf(await judge(mine))).toEqual([]);
   expect(essenceOf(await judge(mine, {}, { minAgeMs: 0 }))).toEqual(['kept warning 300']);
+});
+
+test('the rule itself spares a pull that may be under way, whatever was read', () => {
+  const leftovers = [
+    { kind: 'snapshot', name: 'left', createdAt: LONG_AGO, diskBytes: 300 * MiB, inodes: 7, holds: [0] },
+  ];
+  const store = { holds: [{ kind: 'pull', name: PULL, createdAt: JUST_NOW, activeAt: JUST_NOW }], leftovers };
+  const { findings, spared } = assessParts(orphanedImageData, nodeParts({ 'image-leftovers': store }));
+  expect([findings, spared]).toMatchObject([[], [{ reason: 'its pull may still be under way' }]]);
 });
 
 test("a healthy store is not read whole, even during a pull, and a pull's layers are not walked", async () => {

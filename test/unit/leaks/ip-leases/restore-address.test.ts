@@ -18,7 +18,11 @@ function run({ name = 'pods', subnet = '10.0.0.0/24', readLeases = [], restoreLe
 
 test('writes what the journal has', async () => {
   expect((await run()).changes).toEqual([['restoreLease', FOLDER, lease]]);
-  expect(planRestoreAddress({ action: {}, record: {} })).toEqual({ refused: 'the journal does not have the lease' });
+});
+
+test.each(['path', 'address', 'text'])('plans nothing from a record with no %s', (field) => {
+  const record = { ...lease, path: `${FOLDER}/10.0.0.2`, [field]: undefined };
+  expect(planRestoreAddress({ action: {}, record })).toEqual({ refused: 'the journal does not have the lease' });
 });
 
 test.each([
