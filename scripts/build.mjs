@@ -1,8 +1,10 @@
 // Bundles the product: `node scripts/build.mjs [FOLDER]` (default: dist).
-import { chmod, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import * as esbuild from 'esbuild';
+import { writeCodeCache } from './code-cache.mjs';
+import { asCommonJs } from './common-js.mjs';
 import { groupedImports } from './grouped-imports.mjs';
 import { noticesFor } from './notices.mjs';
 import { oneCoreChunk } from './one-core-chunk.mjs';
@@ -17,7 +19,7 @@ const workers = {
 const noticesFile = 'THIRD-PARTY-NOTICES.txt';
 
 // Installed as kubectl_complete-bilge, which kubectl runs to complete `kubectl bilge`.
-const completer = "#!/usr/bin/env node\nprocess.argv.splice(2, 0, '__complete');\nawait import('./bilge.js');\n";
+const completer = "#!/usr/bin/env node\nprocess.argv.splice(2, 0, '__complete');\nrequire('./bilge.js');\n";
 
 // Bundled CommonJS packages call require() for Node's own modules, which ES modules lack.
 const requireShim =
@@ -38,24 +40,20 @@ const settings = {
 };
 
 /**
- * Writes NAME.js for each of `programs` ({ NAME: source file }), their chunks, and the workers. All lie flat in
- * `folder`, because whichever chunk is running spawns a worker as its sibling.
+ * Writes bilge.js, or else NAME.js for each of `scripts` ({ NAME: source file }), with the chunks and the workers. All
+ * lie flat in `folder`, because whichever chunk is running spawns a worker as its sibling.
  */
-export async function build(folder, programs = { bilge: 'src/cli/bilge.ts' }) {
+export async function build(folder, scripts) {
   const outdir = path.resolve(folder);
-  const builds = await Promise.all([
+  const options = { ...settings, entryPoints: scripts ?? { main: 'src/cli/bilge.ts' }, outdir, format: 'esm' };
+  // Of its formats, esbuild can split only ES modules.
+  const [program, children] = await Promise.all([
     esbuild.build({
-      ...settings,
-      entryPoints: programs,
-      outdir,
-      format: 'esm',
+      ...options,
       splitting: true,
       chunkNames: 'chunk-[hash]',
-      banner: { js: requireShim },
-      plugins: [
-        oneCoreChunk(project),
-        await groupedImports({ ...settings, entryPoints: programs, outdir, format: 'esm' }),
-      ],
+      banner: { js: scripts ? requireShim : '' },
+      plugins: [oneCoreChunk(project), await groupedImports(options)],
     }),
     // One file each, and CommonJS: the loader of ES modules starts threads, which would stay outside the node.
     esbuild.build({
@@ -68,19 +66,18 @@ export async function build(folder, programs = { bilge: 'src/cli/bilge.ts' }) {
       banner: { js: `'use strict'; const moduleUrl = require('node:url').pathToFileURL(__filename);` },
     }),
   ]);
-  const outputFiles = builds.flatMap((each) => each.outputFiles);
-  const inputs = new Set(builds.flatMap(({ metafile }) => Object.keys(metafile.inputs)));
+  const files = [...(scripts ? program.outputFiles : await asCommonJs(program, project)), ...children.outputFiles];
+  const inputs = new Set([program, children].flatMap(({ metafile }) => Object.keys(metafile.inputs)));
 
   await mkdir(outdir, { recursive: true });
-  const entries = new Set(Object.keys(programs).map((name) => path.join(outdir, `${name}.js`)));
-  for (const { path: file, text } of outputFiles) {
-    const needsShebang = entries.has(file) && !text.startsWith('#!');
-    await writeFile(file, needsShebang ? `#!/usr/bin/env node\n${text}` : text);
-    if (entries.has(file)) await chmod(file, 0o755);
-  }
-  if (programs.bilge) await writeFile(path.join(outdir, 'kubectl-complete.js'), completer, { mode: 0o755 });
+  for (const { path: file, text } of files) await writeFile(file, text);
+  await writeFile(path.join(outdir, 'package.json'), `{ "type": "${scripts ? 'module' : 'commonjs'}" }\n`);
   await writeFile(path.join(outdir, noticesFile), await noticesFor(project, [...inputs]));
-  await removeStaleChunks(outdir, new Set(outputFiles.map((file) => path.basename(file.path))));
+  await removeStaleChunks(outdir, new Set(files.map((file) => path.basename(file.path))));
+  if (scripts) return;
+  await copyFile(path.join(project, 'scripts/loader.cjs'), path.join(outdir, 'bilge.js'));
+  await writeFile(path.join(outdir, 'kubectl-complete.js'), completer, { mode: 0o755 });
+  await writeCodeCache(outdir);
 }
 
 async function removeStaleChunks(outdir, current) {

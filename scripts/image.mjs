@@ -28,7 +28,6 @@ function writeRuntime(root, libraries) {
 async function writeApp(root, addons) {
   const app = path.join(root, home);
   await build(app);
-  write(path.join(app, 'package.json'), '{ "type": "module" }\n');
   cpSync(path.join(project, 'LICENSE'), path.join(app, 'LICENSE'));
 
   // koffi ships its sources and manual, and an addon for each C library.

@@ -5,6 +5,7 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } f
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
+import { writeCodeCache } from './code-cache.mjs';
 import { installDependencies, project, runtimePackages } from './dependencies.mjs';
 import { copyNode, fetchNode } from './node-runtime.mjs';
 
@@ -14,9 +15,9 @@ async function assemble(folder, node) {
   const { build } = await import('./build.mjs');
   const app = path.join(folder, 'app');
   await build(app);
-  writeFileSync(path.join(app, 'package.json'), '{ "type": "module" }\n');
   for (const each of runtimePackages()) cpSync(path.join(project, each), path.join(app, each), { recursive: true });
   copyNode(node, path.join(folder, 'node'));
+  await writeCodeCache(app, path.join(folder, 'node/bin/node'));
   cpSync(path.join(project, 'scripts/launcher.sh'), path.join(folder, 'bilge'));
   cpSync(path.join(project, 'LICENSE'), path.join(folder, 'LICENSE'));
 

@@ -15,7 +15,7 @@ export default {
       'cluster-commands-load-no-linux',
       'They run on any laptop. Code for a node is loaded when a node is read.',
       {
-        path: '^src/(cli/bilge|commands/(history/(command|undo)|scan|reclaim|snapshot)|(lint|commands/ui|daemon/controller)/command)\\.ts$',
+        path: '^src/(cli/(bilge|commands)|commands/(history/(command|undo)|scan|reclaim|snapshot)|(lint|commands/ui|daemon/controller)/command)\\.ts$',
       },
       { reachable: true, path: folders('platform/(linux|cri|containerd|systemd)') },
     ),

@@ -1,4 +1,4 @@
-import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
+import { mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { build } from '../../scripts/build.mjs';
@@ -84,6 +84,29 @@ it.each(['reclaim', 'relieve', 'agent', 'controller'])('lists the actions in the
     expect((await bilge(...args)).stdout.replace(/\s+/g, ' ')).toContain(['disruptive', ...ACTION_NAMES].join(', '));
 });
 
+it('exits 2 if its command is left waiting with nothing to wake it', async () => {
+  await writeFile(`${folder}/strand.cjs`, "require('node:fs/promises').stat = () => new Promise(() => {});");
+  const command = [
+    process.execPath,
+    '--require',
+    `${folder}/strand.cjs`,
+    `${folder}/bilge.js`,
+    'lint',
+    'test/manifests',
+  ];
+  expect(await run(command, { env: { HOME: folder } })).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('the command ended unfinished'),
+  });
+});
+
+it('runs the same without its code cache', async () => {
+  const args = ['explain', 'cronjob-pileup'];
+  expect(await readdir(`${folder}/code-cache/${process.version}-${process.arch}`)).toContain('main.js.bin');
+  const uncached = await run([process.execPath, '--no-deprecation', `${folder}/bilge.js`, ...args]);
+  expect(uncached).toMatchObject({ status: 0, stdout: (await bilge(...args)).stdout });
+});
+
 it.each([
   [['--version'], /^src\/(leaks|platform)\//],
   [['lint', 'test/manifests/flawed.yaml'], /^src\/(leaks|platform\/(linux|cri|systemd))\//],
@@ -94,9 +117,9 @@ it.each([
   const sources = [];
   for (const name of await readdir(coverage)) {
     for (const { url } of JSON.parse(await readFile(`${coverage}/${name}`, 'utf8')).result) {
-      // esbuild heads each module's code with its path.
-      if (url.startsWith('file:'))
-        sources.push(...((await readFile(new URL(url), 'utf8')).match(/(?<=^\/\/ )src\/.*/gm) ?? []));
+      // The build heads each chunk with the paths of its sources.
+      const [chunk] = /\b(main|chunk-\w+)\.js$/.exec(url) ?? [];
+      if (chunk) sources.push(...((await readFile(`${folder}/${chunk}`, 'utf8')).match(/(?<=^\/\/ )src\/.*/gm) ?? []));
     }
   }
   expect(sources).toContain('src/cli/bilge.ts');
