@@ -1,12 +1,9 @@
 import { resolve } from 'node:path';
-import type { IField, IMapField, INamespace, Root } from 'protobufjs';
 import { InputError, messageOf } from '../../core/errors.ts';
 import { withLinkedSignal } from '../abort.ts';
 import type { Reach } from '../linux/node-entry.ts';
 import { DEADLINE_EXCEEDED, GrpcClient, GrpcError, NOT_FOUND, UNIMPLEMENTED } from './grpc.ts';
-
-/** A message, with only the fields in use: the decoder skips the rest. */
-export type Fields = Record<string, IField | IMapField>;
+import { decode, encode, type Fields, type Messages } from './protobuf.ts';
 
 /** One call of `runtime.v1`. */
 export interface Method {
@@ -17,7 +14,7 @@ export interface Method {
   request: Fields;
   response: Fields;
   /** What those two hold, by type. */
-  messages?: Record<string, Fields>;
+  messages?: Messages;
   /** Adds `replyBytes` to the answer: its size on the wire. */
   isSized?: boolean;
   /** It answers in many messages, whose repeated fields are joined. */
@@ -42,13 +39,9 @@ export interface Channel {
 
 export const POD_UID_LABEL = 'io.kubernetes.pod.uid';
 
-/** By a method's `response`, which its copies with other headers share. */
-const roots = new WeakMap<Fields, Root>();
-
 export async function openChannel(endpoint: string, usualDeadlineMs: number, reach?: Reach): Promise<Channel> {
   const socket = socketPathOf(endpoint);
   const address = (await reach?.(socket)) ?? socket;
-  const { default: protobuf } = await import('protobufjs/light.js');
   const client = new GrpcClient(address);
   const closing = new AbortController();
 
@@ -56,16 +49,13 @@ export async function openChannel(endpoint: string, usualDeadlineMs: number, rea
     call: (method, request, callerSignal, deadlineMs = usualDeadlineMs) =>
       withLinkedSignal([callerSignal, closing.signal], async (signal) => {
         signal.throwIfAborted();
-        const root = roots.get(method.response) ?? protobuf.Root.fromJSON(schemaOf(method));
-        roots.set(method.response, root);
-        const { service, name, headers, isSized, isStream } = method;
+        const { service, name, headers, messages, isSized, isStream } = method;
         try {
           const path = `/${service.includes('.') ? '' : 'runtime.v1.'}${service}/${name}`;
-          const message = root.lookupType('Request').encode(request).finish();
+          const message = encode(request, method.request, messages);
           const bytes = await client.call({ path, headers, message, deadlineMs, isStream }, signal);
-          const type = root.lookupType('Response');
           return {
-            ...type.toObject(type.decode(bytes), { defaults: true, longs: String }),
+            ...decode(bytes, method.response, messages),
             ...(isSized && { replyBytes: bytes.length }),
           } as never;
         } catch (error) {
@@ -82,11 +72,6 @@ export async function openChannel(endpoint: string, usualDeadlineMs: number, rea
       client.close();
     },
   };
-}
-
-function schemaOf({ request, response, messages }: Method): INamespace {
-  const all = Object.entries({ ...messages, Request: request, Response: response });
-  return { nested: Object.fromEntries(all.map(([name, fields]) => [name, { fields }])) };
 }
 
 function socketPathOf(endpoint: string): string {
@@ -119,6 +104,6 @@ export function unlessGone<Answer>(call: Promise<Answer>): Promise<Answer | unde
   });
 }
 
-export function stringMap(id: number): IMapField {
-  return { id, keyType: 'string', type: 'string' };
+export function stringMap(id: number): Fields[string] {
+  return { id, type: 'string', rule: 'map' };
 }

@@ -1,4 +1,5 @@
 import { stringMap, type Channel, type Method } from './channel.ts';
+import type { Messages } from './protobuf.ts';
 
 export interface RuntimeImage {
   id: string;
@@ -9,7 +10,7 @@ export interface RuntimeImage {
 }
 
 export const IMAGE_SPEC = { ImageSpec: { image: { id: 1, type: 'string' } } };
-const IMAGE = {
+const IMAGE: Messages = {
   Image: {
     id: { id: 1, type: 'string' },
     repoTags: { id: 2, type: 'string', rule: 'repeated' },
