@@ -12,18 +12,15 @@ describeLab("systemd's unit table", (lab) => {
     (await lab.report('reclaim', '--yes', '--rule', 'dead-systemd-units', ...flags)).report;
   let healthy;
 
-  it('gives the limit, with pod-start latency, in a report that finds nothing', async () => {
+  it('gives the limit in a report that finds nothing, and asks the kubelet for no pod-start latency', async () => {
     await lab.fault('healthy');
     healthy = await healthyState(lab);
     await lab.sh(`systemd-run --unit backup -p DefaultDependencies=no --wait false || true
       systemd-run --scope --unit mine -p DefaultDependencies=no -p RuntimeMaxSec=1 sleep 30 || true`);
     const { status, report } = await lab.report('scan', ...ANY_AGE);
     expect([status, report.findings]).toEqual([0, []]);
-    expect(unitLimit(report)).toMatchObject({
-      node: 'node-1',
-      limit: 131_072,
-      detail: expect.stringMatching(/^pods start in \d+\.\ds/),
-    });
+    expect(unitLimit(report)).toMatchObject({ node: 'node-1', limit: 131_072 });
+    expect(unitLimit(report).detail).toBeUndefined();
     expect(Math.abs(unitLimit(report).used - (await names()))).toBeLessThan(10);
   });
 
@@ -37,6 +34,7 @@ describeLab("systemd's unit table", (lab) => {
         evidence: expect.arrayContaining(['from 200 pods: 200 secret mounts']),
         remedy: { risk: 'safe' },
       });
+      expect(unitLimit(report).detail).toMatch(/^pods start in \d+\.\ds/);
       expect(findingOf(report, 'failed')).toMatchObject({ held: { units: 25 }, remedy: { risk: 'safe' } });
     }
     await lab.sh('umount /run/dbus/system_bus_socket');

@@ -15,14 +15,6 @@ export const systemd = defineSource({
   load: async () => (await import('./read.ts')).readSystemd,
 });
 
-const podStarts = defineSource({
-  name: 'pod-starts',
-  role: 'other',
-  needs: [systemd],
-  after: [nodePods],
-  load: async () => (await import('./read.ts')).readPodStarts,
-});
-
 const failedUnits = defineSource({
   name: 'failed-units',
   role: 'other',
@@ -44,6 +36,14 @@ const lastReload = defineSource({
   needs: [systemd],
   text: { systemd: 'path' },
   load: async () => (await import('./reload.ts')).readLastReload,
+});
+
+const podStarts = defineSource({
+  name: 'pod-starts',
+  role: 'other',
+  needs: [deadUnits],
+  after: [nodePods, lastReload],
+  load: async () => (await import('./read.ts')).readPodStarts,
 });
 
 const reloadHazards = defineSource({

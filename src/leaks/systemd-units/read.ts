@@ -113,12 +113,16 @@ export async function readFailedUnits(
   return pMap(transient, dated, { concurrency: 16 });
 }
 
-/** No total where it cannot be read. It takes `get nodes/proxy`, which most roles rightly lack, and decides nothing. */
+/**
+ * No total where it cannot be read. It takes `get nodes/proxy`, which most roles rightly lack, and decides nothing. The
+ * kubelet may be slow or silent, so it is asked only where there are dead units or a reload to set the figure beside.
+ */
 export async function readPodStarts(
   { api, signal }: ReadContext,
-  { 'node-pods': pods }: Given<never, 'node-pods'>,
+  parts: Given<never, 'node-pods'> & Pick<SystemdParts, 'dead-units'> & Partial<Pick<SystemdParts, 'last-reload'>>,
 ): Promise<SystemdParts['pod-starts']> {
-  if (!pods) return {};
+  const { 'node-pods': pods, 'dead-units': dead, 'last-reload': last } = parts;
+  if (!pods || (dead.names.length === 0 && !last?.record)) return {};
   const path = `${resourcePath('v1', 'nodes', undefined, pods.node)}/proxy/metrics`;
   const client = api();
   const lines = await withLinkedSignal([signal, AbortSignal.timeout(METRICS_DEADLINE_MS)], (either) =>

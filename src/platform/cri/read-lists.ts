@@ -1,7 +1,7 @@
 // CRI has no pages, and containerd sends no reply over 16 MiB. A list that is refused is put together from parts.
 import pMap from 'p-map';
 import { messageOf } from '../../core/errors.ts';
-import type { ReplySizes, RuntimeContainer, Sandbox } from '../../core/node/runtime.ts';
+import type { RuntimeContainer, Sandbox } from '../../core/node/runtime.ts';
 import { ReplyTooLarge, type Channel } from './channel.ts';
 import { readContainers, readRecordIds, readSandboxes, type Page, type RecordFilter } from './read-records.ts';
 
@@ -46,19 +46,23 @@ export function listContainers(
   });
 }
 
-/** Of the two lists that the kubelet asks for. A refusal gives the size too. */
-export async function readReplySizes(channel: Channel, signal?: AbortSignal): Promise<ReplySizes> {
-  const [containers, sandboxes] = await Promise.all([
-    orRefusal(readContainers(channel, {}, signal)),
-    orRefusal(readSandboxes(channel, {}, signal)),
-  ]);
-  return { containerBytes: containers.bytes, sandboxBytes: sandboxes.bytes };
+const replyBytes = new WeakMap<object, number>();
+
+/** The size of the one reply that held, or would have held, a list from here. A refusal gives the size too. */
+export function replyBytesOf(list: readonly (Sandbox | RuntimeContainer)[]): number {
+  const bytes = replyBytes.get(list);
+  if (bytes === undefined) throw new Error('the list is not one that the runtime gave');
+  return bytes;
 }
 
 async function listWhole<Item extends { id: string }>(filter: RecordFilter, listing: Listing<Item>): Promise<Item[]> {
   const whole = await orRefusal(listing.read(filter));
-  if (!(whole instanceof ReplyTooLarge)) return whole.items;
+  const items = whole instanceof ReplyTooLarge ? await listByState(filter, listing) : whole.items;
+  replyBytes.set(items, whole.bytes);
+  return items;
+}
 
+async function listByState<Item extends { id: string }>(filter: RecordFilter, listing: Listing<Item>): Promise<Item[]> {
   const latest = new Map<string, Item>();
   for (const state of listing.states)
     for (const item of await listState({ ...filter, state }, listing)) latest.set(item.id, item);

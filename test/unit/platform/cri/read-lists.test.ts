@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { ReplyTooLarge } from '../../../../src/platform/cri/channel.ts';
-import { listContainers, listSandboxes, readReplySizes } from '../../../../src/platform/cri/read-lists.ts';
+import { listContainers, listSandboxes, replyBytesOf } from '../../../../src/platform/cri/read-lists.ts';
 
 const record = (id, state, podSandboxId = '') => ({
   id,
@@ -46,7 +46,7 @@ test('containers are split by state, then by sandbox', async () => {
   const containers = [...exited, record('d0', 0, 'a'), record('d1', 1, 'a'), record('d3', 3, 'a')];
   const runtime = runtimeWith({ sandboxes, containers, isContainerd: false });
   expect(idsOf(await listContainers(runtime, {}))).toEqual(idsOf(containers));
-  expect(await readReplySizes(runtime)).toEqual({ containerBytes: 6, sandboxBytes: 2 });
+  expect([await listContainers(runtime, {}), await listSandboxes(runtime, {})].map(replyBytesOf)).toEqual([6, 2]);
 });
 
 test.each([0, 1, 2, 3])('a container that moves on just before state %i is asked for is listed once', async (state) => {
