@@ -1,7 +1,8 @@
 import { InputError } from '../core/errors.ts';
 import { kubelet } from '../evidence/index.ts';
 import { readSnapshot } from '../evidence/read.ts';
-import type { Origin } from '../evidence/snapshot.ts';
+import type { Origin, Snapshot } from '../evidence/snapshot.ts';
+import type { Source } from '../evidence/source.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
 import type { Timing } from '../platform/kube/timing.ts';
@@ -18,10 +19,11 @@ export interface Inspection extends Session {
   observe: Observe;
 }
 
+/** `justRead` stands in for what was read to settle the scopes, in a reading that follows at once. */
 export async function inspecting<Result>(
   flags: LookingFlags & { timing?: Partial<Timing> },
   choices: Choices,
-  use: (inspection: Inspection) => Promise<Result>,
+  use: (inspection: Inspection, justRead: Source[]) => Promise<Result>,
   extra?: ExtraReading,
 ): Promise<Result> {
   const client = flags.caller?.api ?? (await connect({ ...flags, env: process.env }));
@@ -43,6 +45,12 @@ export async function inspecting<Result>(
       );
 
     const observe = observerOf({ ...choices, rules }, origin, { ...session, api }, extra);
-    return use({ ...session, api, observe, notes: () => [...notes, ...session.notes()] });
+    return use({ ...session, api, observe, notes: () => [...notes, ...session.notes()] }, standInsFor(layout));
   }).finally(() => client?.close());
+}
+
+/** A reading that failed, or had something to remark, is made again. */
+function standInsFor(layout?: Snapshot): Source[] {
+  const isPlain = layout?.sources.every(({ status, detail }) => status === 'ok' && detail === undefined);
+  return isPlain ? [{ ...kubelet, read: () => Promise.resolve(layout?.parts.kubelet) }] : [];
 }

@@ -5,6 +5,7 @@ import type { Outcome } from '../core/outcome.ts';
 import { listed } from '../core/prose.ts';
 import type { Report, ReportedAction, ReportedFinding, ReportedRemedy } from '../core/report.ts';
 import { shellCommand } from '../core/shell.ts';
+import { isoTime } from '../core/time.ts';
 import type { Assessment } from '../engine/assess.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
 import { firstVictims } from './wording/victims.ts';
@@ -38,7 +39,7 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
   return {
     schemaVersion: 1,
     command: details.command,
-    observedAt: new Date(snapshot.takenAt).toISOString(),
+    observedAt: isoTime(snapshot.takenAt),
     recording: details.recording,
     stopped: details.stopped === true ? true : undefined,
     coverage: {

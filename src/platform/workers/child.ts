@@ -51,6 +51,8 @@ export class Child {
       stdio: ['ignore', 'ignore', 'ignore', 'ipc', ...inherited],
     });
     this.#greeting = new Promise((resolve, reject) => this.#waiting.set(GREETING, { resolve, reject }));
+    // It may end before anyone has asked whether it is ready.
+    this.#greeting.catch(() => undefined);
     this.#exited = new Promise((resolve) => this.#process.once('exit', resolve));
     this.#process.on('error', (error) => this.dismiss(error)).on('exit', () => this.dismiss());
     this.#process.on('message', (reply: Numbered<Reply>) => {

@@ -4,6 +4,7 @@ import { nodeEntry } from '../linux/node-entry.ts';
 import { procLink, procList } from '../linux/processes.ts';
 import { builtProgram, Child } from './child.ts';
 import { resultOf, type NodeEntry, type Reply, type Request } from './protocol.ts';
+import { takeSpareWorker } from './spare.ts';
 import { pathOf, StuckCalls } from './stuck-calls.ts';
 
 export interface CallOptions {
@@ -14,12 +15,14 @@ export interface CallOptions {
 }
 
 const DEFAULT_DEADLINE_MS = 10_000;
-/** Starting a child costs as much as dozens of calls. Past the eager ones, another starts only when the queue stands still. */
-const QUICK = { eagerChildren: 3, standstillMs: 250, nodeFlags: [] as string[] };
+/**
+ * Starting a child costs as much as hundreds of small calls, so another starts only when the queue stands still: for as
+ * long as a start takes, and once there are three, for longer.
+ */
+const QUICK = { standstillMs: (children: number): number => (children < 3 ? 50 : 250), nodeFlags: [] as string[] };
 /** A worker makes short-lived garbage, does one thing at a time, and gains little from the optimizing compilers. */
 const LEAN = {
-  eagerChildren: 1,
-  standstillMs: 2000,
+  standstillMs: () => 2000,
   nodeFlags: ['--max-semi-space-size=1', '--v8-pool-size=1', '--optimize-for-size', '--max-opt=1'],
 };
 /** A heap that one large reading has grown is given back in the end. */
@@ -109,13 +112,14 @@ export class WorkerPool {
       if (child.takesCalls && this.#records.get(child)?.entry?.mounts === mounts) return child;
       this.#dismiss(child);
     }
-    const freed = this.#all.size < this.#pace.eagerChildren ? undefined : await this.#nextFreed();
+    const freed = this.#all.size === 0 ? undefined : await this.#nextFreed();
     if (freed) return freed;
     this.#starting += 1;
     try {
       signal.throwIfAborted();
       const entry = nodeEntry();
-      const child = new Child(this.#program, { entry, nodeFlags: this.#pace.nodeFlags });
+      const spare = entry ? undefined : takeSpareWorker();
+      const child = spare ?? new Child(this.#program, { entry, nodeFlags: this.#pace.nodeFlags });
       this.#all.add(child);
       await child.ready(signal).catch((error: unknown) => {
         this.#dismiss(child);
@@ -152,7 +156,7 @@ export class WorkerPool {
     clearTimeout(this.#standstill);
     const [first] = this.#queue;
     if (!first || this.#starting > 0) return;
-    this.#standstill = setTimeout(first, this.#all.size < this.#pace.eagerChildren ? 0 : this.#pace.standstillMs);
+    this.#standstill = setTimeout(first, this.#all.size === 0 ? 0 : this.#pace.standstillMs(this.#all.size));
   }
 }
 
