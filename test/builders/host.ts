@@ -7,6 +7,7 @@ const NOTHING_THERE = {
   findPinners: [],
   findWaiters: [],
   findForeignMounts: [],
+  findHiddenNetworks: [],
   findPrograms: [],
   findRenamedKubelets: [],
 };

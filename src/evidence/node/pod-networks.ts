@@ -1,7 +1,9 @@
 // What a node still knows of a sandbox's network when the runtime no longer lists that sandbox.
 import type { PodTrace } from '../../core/keep.ts';
 import type { Mount } from '../../core/node/mount.ts';
+import type { Sandbox } from '../../core/node/runtime.ts';
 import type { Reader } from '../../platform/host.ts';
+import type { HiddenNetwork } from '../../platform/linux/networks.ts';
 
 /** Where CRI-O and Podman, and then Docker, keep a folder for each container, named by its ID. */
 export const RECORD_FOLDERS = ['/var/lib/containers/storage/overlay-containers', '/var/lib/docker/containers'];
@@ -20,6 +22,23 @@ export function networkMountsIn(mounts: Mount[]): string[] {
   return mounts
     .filter(({ type, path }) => type === 'nsfs' || (type === 'proc' && path.includes('/netns/')))
     .map(({ path }) => path);
+}
+
+/** Why the sandbox with this ID is alive, though its address shows nowhere. */
+export function whyAliveUnseen(id: string, hidden: HiddenNetwork[]): string | undefined {
+  const own = hidden.flatMap(({ processes }) => processes).find(({ containerIds }) => containerIds.includes(id));
+  return own && `process ${own.pid} is of its sandbox, and has a network stack of its own`;
+}
+
+/** Why an address that shows nowhere may be in use. The runtime has told those of its ready sandboxes, and nobody the rest. */
+export function whyAbsenceUnproven(hidden: HiddenNetwork[], sandboxes: Sandbox[]): string | undefined {
+  const ready = new Set<string | undefined>(sandboxes.filter((each) => each.ready).map(({ podUid }) => podUid));
+  const stranger = hidden.find(
+    ({ processes }) => processes.length === 0 || processes.some(({ podUid }) => !ready.has(podUid)),
+  );
+  if (!stranger) return undefined;
+  const place = stranger.path ?? `of process ${stranger.processes[0]?.pid ?? ''}`;
+  return `the network namespace ${place} hides its address, as gVisor and virtual machines do, and may have this one`;
 }
 
 /** The pod that one of libcni's results was for. A sandbox whose set-up failed leaves none. */

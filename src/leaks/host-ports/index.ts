@@ -20,7 +20,14 @@ export const stalePorts = defineSource({
   name: 'stale-ports',
   role: 'other',
   needs: [kubelet, portOwners, runtime, nodePods],
-  text: { backend: 'word', family: 'word', protocol: 'word', hostAddress: 'word', inUse: 'own-words' },
+  text: {
+    backend: 'word',
+    family: 'word',
+    protocol: 'word',
+    hostAddress: 'word',
+    inUse: 'own-words',
+    doubt: 'own-words',
+  },
   load: async () => (await import('./read.ts')).readStalePorts,
 });
 

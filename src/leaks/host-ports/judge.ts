@@ -26,6 +26,8 @@ export interface StaleSandbox {
   id: string;
   /** Why its rules are, or may be, in use all the same. */
   inUse?: string;
+  /** Why its address is not known to lead nowhere. */
+  doubt?: string;
   /** The runtime has it as stopped. */
   isListed: boolean;
   /** A rule has no date, so this is unset once the runtime and libcni have both forgotten the sandbox. */
@@ -48,12 +50,11 @@ export function portsOf(mappings: PortMapping[]): string[] {
 }
 
 /** What makes removing a sandbox's rules disruptive. Undefined if they lead nowhere. */
-export function hazardOfUnmapping({ mappings }: StaleSandbox): string | undefined {
+export function hazardOfUnmapping({ mappings, doubt }: StaleSandbox): string | undefined {
   const misled = mappings.find(({ heir }) => heir);
-  return (
-    misled?.heir &&
-    `port ${portOf(misled)} now reaches ${nameOf(misled.heir)}, and a client may have come to rely on that`
-  );
+  return misled?.heir
+    ? `port ${portOf(misled)} now reaches ${nameOf(misled.heir)}, and a client may have come to rely on that`
+    : doubt;
 }
 
 export function judgeStaleHostPorts({
@@ -144,9 +145,9 @@ function podsIn(mappings: StaleMapping[], role: 'victim' | 'heir', describe: (po
   });
 }
 
-function describeRule({ id, isListed, trace }: StaleSandbox, mapping: StaleMapping): string {
+function describeRule({ id, isListed, trace, doubt }: StaleSandbox, mapping: StaleMapping): string {
   const { backend, address, port, heir } = mapping;
   const owner = trace.name === undefined ? '' : ` of ${trace.namespace ?? ''}/${trace.name}`;
-  const where = heir ? `now the address of ${nameOf(heir)}` : 'which nothing has';
+  const where = heir ? `now the address of ${nameOf(heir)}` : `which nothing ${doubt === undefined ? 'has' : 'shows'}`;
   return `${backend} sends ${portOf(mapping)} to port ${port} of ${address}, ${where}, for the ${isListed ? 'stopped' : 'removed'} sandbox ${id.slice(0, 13)}${owner}`;
 }

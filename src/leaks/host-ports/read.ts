@@ -12,6 +12,8 @@ import {
   podOfResult,
   readRecordOwners,
   RECORD_FOLDERS,
+  whyAbsenceUnproven,
+  whyAliveUnseen,
 } from '../../evidence/node/pod-networks.ts';
 import { readPodSpecs, type PodSpec } from '../../evidence/node/pod-specs.ts';
 import { stillThere } from '../../evidence/node/second-sighting.ts';
@@ -52,7 +54,9 @@ export async function readStalePorts(context: ReadContext, parts: Parts): Promis
     mappings.push(...(await read('listPortMappings', { backend, family }).catch(asGap)));
   // From its rules until it is ready, a sandbox has a plugin at work or its address alive. The runtime is asked last.
   const calls = new Set(await read('findPluginCalls'));
-  const alive = new Set((await read('findLiveAddresses', networkMountsIn(await host.mounts()))).map(normal));
+  const mounted = networkMountsIn(await host.mounts());
+  const alive = new Set((await read('findLiveAddresses', mounted)).map(normal));
+  const hidden = await read('findHiddenNetworks', mounted);
   const runtime = await readRuntime(context, parts);
   const running = runningIn(runtime);
   const ready = runtime.sandboxes.filter((sandbox) => sandbox.ready);
@@ -71,11 +75,13 @@ export async function readStalePorts(context: ReadContext, parts: Parts): Promis
     const inUse =
       (calls.has(id) ? 'a CNI plugin is at work on its sandbox' : undefined) ??
       (own.some(isStrangers) ? 'its address is alive, and no other pod has it' : undefined) ??
+      whyAliveUnseen(id, hidden) ??
       whyMayBeStarting(trace, nodePods.pods, ready);
     const file = result === undefined ? undefined : await read('fileStatus', `${CNI_RESULTS}/${result}`, 'follow');
     stale.push({
       id,
       inUse,
+      doubt: whyAbsenceUnproven(hidden, ready),
       isListed: listed !== undefined,
       mappedAt: listed?.createdAt ?? file?.changedAt,
       trace: trace ? { namespace: trace.namespace, name: trace.name } : { keepers: await keepersIn(context, nodePods) },

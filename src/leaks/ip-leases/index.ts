@@ -32,7 +32,7 @@ export const leakedLeases = defineSource({
   name: 'leaked-leases',
   role: 'other',
   needs: [kubelet, ipLeases, runtime, nodePods],
-  text: { inUse: 'own-words', owner: 'word' },
+  text: { inUse: 'own-words', doubt: 'own-words', owner: 'word' },
   load: async () => (await import('./read.ts')).readLeakedLeases,
 });
 

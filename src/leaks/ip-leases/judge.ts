@@ -47,6 +47,8 @@ export interface IpLeases extends LeaseNetwork {
 export interface UnlistedLease extends Lease, PodTrace {
   /** Why it is, or may be, in use all the same. */
   inUse?: string;
+  /** Why its address is not known to be free. */
+  doubt?: string;
 }
 
 export interface IpLeaseParts {
@@ -64,7 +66,11 @@ export interface RestoreAddressStep extends ReverseStep {
 }
 
 /** What makes releasing an address of this network disruptive. Undefined if it is safe. */
-export function hazardOfReleasing({ portMapper, otherRuntime }: LeaseNetwork): string | undefined {
+export function hazardOfReleasing(
+  { portMapper, otherRuntime }: LeaseNetwork,
+  { doubt }: UnlistedLease,
+): string | undefined {
+  if (doubt !== undefined) return doubt;
   if (portMapper && portMapper.program === undefined)
     return "any host ports of its sandbox would stay, and lead to the address's next pod: bilge removes them only through the portmap plugin";
   return otherRuntime === undefined
@@ -139,16 +145,18 @@ function outlookOf({ subnets, leases, size }: Use): string {
 
 function lostAddresses(node: string, network: IpLeases, leaked: UnlistedLease[]): Omit<Leak, 'severity'> {
   const { name, folder, configFile, portMapper } = network;
-  const hazard = hazardOfReleasing(network);
   const addresses = counted(leaked.length, 'address', 'addresses');
-  const steps = leaked.map((lease): ReleaseAddressStep => ({
-    action: 'release-address',
-    risk: hazard === undefined ? 'safe' : 'disruptive',
-    detail: hazard,
-    target: `${folder}/${lease.address}`,
-    identity: leaseIdentity(folder, lease),
-    keep: keepOfVanished(lease, lease.changedAt),
-  }));
+  const steps = leaked.map((lease): ReleaseAddressStep => {
+    const hazard = hazardOfReleasing(network, lease);
+    return {
+      action: 'release-address',
+      risk: hazard === undefined ? 'safe' : 'disruptive',
+      detail: hazard,
+      target: `${folder}/${lease.address}`,
+      identity: leaseIdentity(folder, lease),
+      keep: keepOfVanished(lease, lease.changedAt),
+    };
+  });
   return {
     node,
     subject: { kind: 'Network', name, path: folder },

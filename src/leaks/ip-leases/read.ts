@@ -3,7 +3,14 @@ import type { Mount } from '../../core/node/mount.ts';
 import { CRIO, type Sandbox } from '../../core/node/runtime.ts';
 import { listed } from '../../core/prose.ts';
 import type { NodePod } from '../../evidence/node/node.ts';
-import { networkMountsIn, podOfResult, readRecordOwners, RECORD_FOLDERS } from '../../evidence/node/pod-networks.ts';
+import {
+  networkMountsIn,
+  podOfResult,
+  readRecordOwners,
+  RECORD_FOLDERS,
+  whyAbsenceUnproven,
+  whyAliveUnseen,
+} from '../../evidence/node/pod-networks.ts';
 import { stillThere } from '../../evidence/node/second-sighting.ts';
 import { keepersIn } from '../../evidence/node/vanished-pods.ts';
 import type { Given } from '../../evidence/snapshot.ts';
@@ -67,9 +74,13 @@ export async function readLeakedLeases(
   );
   if (suspects.length === 0) return [];
 
-  const examined = await withSignsOfUse(read, suspects, network.recordFolders, await host.mounts());
+  const mounts = await host.mounts();
+  const seen = await withSignsOfUse(read, suspects, network.recordFolders, mounts);
+  const hidden = await read('findHiddenNetworks', networkMountsIn(mounts));
+  const examined = seen.map((lease) => ({ ...lease, inUse: lease.inUse ?? whyAliveUnseen(lease.owner, hidden) }));
   // Last, because a sandbox whose set-up has just ended shows no plugin, and in a VM may show no address.
   const sandboxes = await listSandboxes();
+  const doubt = whyAbsenceUnproven(hidden, sandboxes);
   const leases: UnlistedLease[] = [];
   for (const lease of withWaitingPods(unlisted(examined, sandboxes), pods, sandboxes)) {
     const isLost = lease.inUse === undefined;
@@ -78,7 +89,7 @@ export async function readLeakedLeases(
       ((await podOfResult(read, `${network.name}-${lease.owner}-eth0`)) ?? {
         keepers: await keepersIn(context, nodePods),
       });
-    leases.push({ ...lease, ...pod });
+    leases.push({ ...lease, ...pod, doubt });
   }
   return leases;
 }

@@ -6,7 +6,13 @@ import { kubelet, nodePods, runtime } from '../../evidence/index.ts';
 import { writerOn } from '../../platform/linux/write-operations.ts';
 import { readPortMapConfig } from './cni-config.ts';
 import { ipLeases, leakedLeases } from './index.ts';
-import { hazardOfReleasing, leaseIdentity, type IpLeases, type ReleaseAddressStep } from './judge.ts';
+import {
+  hazardOfReleasing,
+  leaseIdentity,
+  type IpLeases,
+  type ReleaseAddressStep,
+  type UnlistedLease,
+} from './judge.ts';
 import type { LeaseOperations } from './worker.ts';
 import type { LeaseWriteOperations } from './write-leases.ts';
 
@@ -29,7 +35,7 @@ export const prepareReleaseAddress: Prepare<ReleaseAddressStep> = async ({ ident
   const read = host.reader<LeaseOperations>({ signal });
   const file = await read('readLease', folder, lease.address);
   if (file?.owner !== lease.owner || file.changedAt !== lease.changedAt) return { refused: 'it has changed' };
-  const ports = await prepareUnmapping(parts['ip-leases'], lease.owner, risk, context);
+  const ports = await prepareUnmapping(parts['ip-leases'], lease, risk, context);
   if ('refused' in ports) return ports;
 
   return {
@@ -64,18 +70,23 @@ export async function whileLocked<Result>(change: () => Promise<Result>, signal:
 /** Returns what removes a lost sandbox's host ports, which would otherwise lead to the next pod that gets its address. */
 async function prepareUnmapping(
   network: IpLeases,
-  sandboxId: string,
+  lease: UnlistedLease,
   risk: 'safe' | 'disruptive',
   { host, signal }: ActionContext,
 ): Promise<{ unmap: () => Promise<void> } | Refusal> {
-  const hazard = hazardOfReleasing(network);
+  const hazard = hazardOfReleasing(network, lease);
   if (hazard !== undefined && risk === 'safe') return { refused: `it was safe when planned, but ${hazard}` };
   const { configFile, portMapper: { program } = {} } = network;
   if (program === undefined) return { unmap: () => Promise.resolve() };
 
   const config = await readPortMapConfig(host.reader({ signal }), configFile);
   if (!config) return { refused: `${configFile} has changed` };
-  const call = { program, folder: dirname(program), sandboxId, config: { ...config, runtimeConfig: ANY_MAPPING } };
+  const call = {
+    program,
+    folder: dirname(program),
+    sandboxId: lease.owner,
+    config: { ...config, runtimeConfig: ANY_MAPPING },
+  };
   const write = writerOn<LeaseWriteOperations>(host.workers, { signal, deadlineMs: UNMAP_DEADLINE_MS });
   return { unmap: () => write('runCniDel', call) };
 }

@@ -4,7 +4,7 @@ import { findPinners, findUsers, findWaiters } from './holders.ts';
 import { watchFilesystem } from './inotify.ts';
 import { findRenamedKubelets, isKubeletProgram, searchForKubeletRoots } from './kubelets.ts';
 import { findLoopDevices } from './loops.ts';
-import { findLiveAddresses, findPluginCalls } from './networks.ts';
+import { findHiddenNetworks, findLiveAddresses, findPluginCalls } from './networks.ts';
 import { findPodProcesses } from './pod-processes.ts';
 import { describeProcess, findPrograms, processState } from './processes.ts';
 import { surveyKubeletTree } from './tree-walk.ts';
@@ -13,6 +13,7 @@ import { surveyKubeletTree } from './tree-walk.ts';
 export const readOperations = {
   fileStatus,
   filesystemSpace,
+  findHiddenNetworks,
   findLiveAddresses,
   findLoopDevices,
   findPinners,

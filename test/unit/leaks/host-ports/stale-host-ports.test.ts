@@ -55,6 +55,8 @@ async function judge(options?, settings?) {
 }
 
 const LISTENS = { hostNetwork: true, containers: [{ ports: [{ hostPort: 8080 }] }] };
+const hiding = (...processes) => ({ reads: { findHiddenNetworks: [{ processes }] } });
+const STRANGER = { pid: 7, containerIds: [] };
 const [SHADOWED, MISLED] = ['gets no traffic on', 'gets the traffic of'];
 
 test.each([
@@ -82,6 +84,9 @@ test.each([
     'safe',
     [],
   ],
+  ["beside this runtime's own gVisor pod", hiding({ ...STRANGER, podUid: UID }), 'critical', 'safe', [SHADOWED]],
+  ["beside another runtime's", hiding({ ...STRANGER, podUid: 'other' }), 'critical', 'disruptive', [SHADOWED]],
+  ['beside a virtual machine that is outside its namespace', hiding(), 'critical', 'disruptive', [SHADOWED]],
   ['whose address another pod has', { rules: [STALE], address: '10.0.0.2' }, 'warning', 'disruptive', [MISLED]],
   [
     'whose IPv6 address another pod has',
@@ -109,6 +114,7 @@ test('leaves the rules of a pod that the config excludes', async () => {
 const IN_USE = [
   ['a CNI plugin is at work', { reads: { findPluginCalls: [DEAD] } }],
   ['its address is alive', { reads: { findLiveAddresses: ['10.0.0.2'] } }],
+  ['a network stack of its own', hiding({ ...STRANGER, containerIds: [DEAD] })],
   ['which is starting', { others: [stopped()], pods: [nodePod('Pending', { name: 'old', uid: 'old' })] }],
   ['its sandbox runs', { others: [stopped({ ready: true })] }],
   ['its sandbox runs', { others: [stopped()], containers: [{ sandboxId: DEAD, state: 'running' }] }],
@@ -185,12 +191,14 @@ test("reads nft's rules in the order in which they are tried, and removes the ma
 describe('unmap-host-ports', () => {
   const run = (options, risk = 'safe') => attempt(prepareUnmapHostPorts, { identity: DEAD, risk }, nodeWith(options));
 
-  test.each([...IN_USE, ['have gone', { rules: [OWN] }], ['was safe when planned', { address: '10.0.0.2' }]])(
-    'refuses: %s',
-    async (reason, options) => {
-      expect(await run(options)).toEqual({ refused: expect.stringContaining(reason), changes: [] });
-    },
-  );
+  test.each([
+    ...IN_USE,
+    ['have gone', { rules: [OWN] }],
+    ['was safe when planned', { address: '10.0.0.2' }],
+    ['hides its address', hiding(STRANGER)],
+  ])('refuses: %s', async (reason, options) => {
+    expect(await run(options)).toEqual({ refused: expect.stringContaining(reason), changes: [] });
+  });
 
   test("cuts off an address's new pod once that is allowed, and counts nothing while the rules are there", async () => {
     const { changes, measure } = await run({ address: '10.0.0.2' }, 'disruptive');

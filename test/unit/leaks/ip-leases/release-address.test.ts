@@ -34,6 +34,7 @@ function run({ risk = 'safe', chains = [[]], reads, writes, ...world } = {}) {
     { api: { list: async () => [] }, reads: node, writes: { removeLease: 'removed', ...writes }, ...world },
   );
 }
+const hiding = (...processes) => ({ reads: { findHiddenNetworks: [{ processes }] } });
 const UNLINK = ['removeLease', FOLDER, file];
 
 test.each([
@@ -46,6 +47,8 @@ test.each([
   ['its sandbox is now listed', { sandboxes: [sandbox({ id: ID })] }, 'has a sandbox'],
   ['a plugin is at work on it', { reads: { findPluginCalls: [ID] } }, 'a CNI plugin'],
   ['the address is alive', { reads: { findLiveAddresses: ['10.0.0.2'] } }, 'alive'],
+  ["it is another runtime's gVisor sandbox's", hiding({ pid: 7, containerIds: [ID] }), 'a network stack of its own'],
+  ['an unknown namespace hides its address', hiding({ pid: 7, containerIds: [] }), 'was safe when planned'],
   ['a starting pod may have it', { parts: { pods: [nodePod('Pending')] } }, 'which is starting'],
   ['its file has just gone', { reads: { readLease: undefined } }, 'has changed'],
   ['its file has just changed hands', { reads: { readLease: { ...file, owner: 'other' } } }, 'has changed'],
