@@ -5,6 +5,7 @@ const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
 const DAY = 24 * HOUR;
 const SEARCH_LIMIT = 5 * 366 * DAY;
+const MOST_OFFSETS_KEPT = 1000;
 
 /** The first run after a time. Undefined if there is none within five years, as for 30 February. */
 export type Schedule = (after: number) => number | undefined;
@@ -38,11 +39,14 @@ const MACROS = new Map([
   ['@hourly', '0 * * * *'],
 ]);
 
+const zones = new Map<string, (time: number) => number>();
+
 /** Undefined for what Kubernetes would reject. With no zone it uses its controller's, which is taken to be UTC. */
 export function parseSchedule(text: string, timeZone = 'UTC'): Schedule | undefined {
   const [, zone = timeZone, expression = ''] = /^(?:(?:CRON_)?TZ=(\S+)\s+)?(.*)$/s.exec(text) ?? [];
-  const offsetAt = offsetsOf(zone);
+  const offsetAt = zones.get(zone) ?? offsetsOf(zone);
   if (!offsetAt) return undefined;
+  zones.set(zone, offsetAt);
   if (expression.startsWith('@every ')) return parseInterval(expression.slice('@every '.length));
 
   const words = (MACROS.get(expression) ?? expression).trim().split(/\s+/);
@@ -119,6 +123,7 @@ function offsetsOf(timeZone: string): ((time: number) => number) | undefined {
     if (offset === undefined) {
       const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d+):(\d+)/.exec(format.format(time)) ?? [];
       offset = (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * MINUTE);
+      if (known.size >= MOST_OFFSETS_KEPT) known.clear();
       known.set(quarter, offset);
     }
     return offset;

@@ -11,6 +11,16 @@ const WHOLE_HOURS = Array.from({ length: 26 }, (_, index) => index - 11);
 const OFFSETS = [...WHOLE_HOURS, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 9.5, 10.5]
   .sort((a, b) => Math.abs(a) - Math.abs(b) || b - a)
   .map((hours) => hours * HOUR);
+/** One zone for each way in which clocks change. A change can skip a run, or put it off by an hour. */
+const CHANGING_ZONES = Object.entries({
+  Europe: 'London Berlin Athens Chisinau',
+  America: 'New_York Chicago Denver Los_Angeles Anchorage Adak Halifax St_Johns Miquelon Nuuk Havana Santiago',
+  Australia: 'Sydney Adelaide Lord_Howe',
+  Pacific: 'Auckland Chatham Norfolk Easter',
+  Asia: 'Jerusalem Beirut Gaza',
+  Africa: 'Cairo Casablanca',
+  Atlantic: 'Azores',
+}).flatMap(([area, places]) => places.split(' ').map((place) => `${area}/${place}`));
 const RECENT_RUNS = 3;
 const MOST_WALKED = 1000;
 
@@ -45,12 +55,15 @@ function likeliestOffset(cronJobs: CronJob[], jobs: Job[]): number {
     const schedule = hasZone(cronJob) || times.length === 0 ? undefined : parseSchedule(cronJob.schedule);
     return schedule ? { schedule, times: times.sort((a, b) => b - a).slice(0, RECENT_RUNS) } : [];
   });
+  const all = witnesses.reduce((sum, { times }) => sum + times.length, 0);
   let best = { offset: 0, explained: 0 };
   for (const offset of OFFSETS) {
-    if (best.explained === witnesses.length) break;
-    const { length: explained } = witnesses.filter(({ schedule, times }) =>
-      times.every((time) => shifted(schedule, offset)(time - 1) === time),
-    );
+    if (best.explained === all) break;
+    // Back from the latest: no one offset explains the runs on both sides of a clock change.
+    const explained = witnesses.reduce((sum, { schedule, times }) => {
+      const unexplained = times.findIndex((time) => shifted(schedule, offset)(time - 1) !== time);
+      return sum + (unexplained < 0 ? times.length : unexplained);
+    }, 0);
     if (explained > best.explained) best = { offset, explained };
   }
   return best.offset;
@@ -73,16 +86,20 @@ export function isSurelyDue(cronJob: CronJob, after: number, until: number, tick
   if (!plain) return false;
   const all = OFFSETS.map((offset) => shifted(plain, offset));
   const { lastScheduledAt: last } = cronJob;
-  if (all.every(holds)) return true;
-  const fitting = last === undefined ? [] : all.filter((schedule) => schedule(last - 1) === last);
-  // The controller manager's clocks may have gone back an hour since.
-  const hasRoom = (schedule: Schedule): boolean => holds(schedule) && holds(shifted(schedule, -HOUR));
-  return fitting.length > 0 && fitting.every(hasRoom);
+  const fits = (schedule: Schedule): boolean => last !== undefined && schedule(last - 1) === last;
+  const isFitted = all.some(fits);
+  const holdsIfPossible = (schedule?: Schedule): boolean =>
+    !schedule || (isFitted && !fits(schedule)) || holds(schedule);
+  return all.every(holdsIfPossible) && CHANGING_ZONES.every((zone) => holdsIfPossible(inZone(cronJob, zone)));
 }
 
 /** For a zone that is not known here. */
-export function inUtc({ schedule }: CronJob): Schedule | undefined {
-  return parseSchedule(schedule.replace(/^(CRON_)?TZ=\S+\s+/, ''));
+export function inUtc(cronJob: CronJob): Schedule | undefined {
+  return inZone(cronJob, 'UTC');
+}
+
+function inZone({ schedule }: CronJob, zone: string): Schedule | undefined {
+  return parseSchedule(schedule.replace(/^(CRON_)?TZ=\S+\s+/, ''), zone);
 }
 
 /** The runs that fell due from `first` on, as a finding's victim. Past a thousand, their count is an estimate. */
