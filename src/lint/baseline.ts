@@ -6,6 +6,7 @@ import { InputError } from '../core/errors.ts';
 import { isAtLeast, SEVERITIES } from '../core/finding.ts';
 import type { SourceStatus } from '../core/report.ts';
 import { parseJson } from '../platform/kube/json.ts';
+import { onFile } from '../platform/own-files/index.ts';
 import { readTextFile } from '../platform/text-file.ts';
 import type { Reviewed } from './review.ts';
 
@@ -28,7 +29,10 @@ const schema = object({
   sources: array(object({ name: string(), status: string(), detail: string().optional(), line: number().optional() })),
 });
 
-export type Baseline = Infer<typeof schema>;
+export interface Baseline extends Infer<typeof schema> {
+  /** Of its findings' files that are still there. */
+  realPaths: Map<string | undefined, string>;
+}
 type Earlier = Baseline['findings'][number];
 
 export async function loadBaseline(path: string): Promise<Baseline> {
@@ -45,13 +49,24 @@ export async function loadBaseline(path: string): Promise<Baseline> {
   if (data.command !== 'lint') throw new InputError(`the baseline ${path} is a report of ${data.command}; ${MAKE_ONE}`);
   if (data.coverage.linted?.known)
     throw new InputError(`the baseline ${path} was made with --baseline, and lacks what that hid; make it without`);
-  return data;
+  const realPaths: Baseline['realPaths'] = new Map();
+  for (const file of new Set(data.findings.flatMap(({ subject }) => subject.file ?? []))) {
+    const path = await onFile('realpath', file).catch(() => undefined);
+    if (path !== undefined) realPaths.set(file, path);
+  }
+  return { ...data, realPaths };
 }
 
 /** Those that the baseline has, and no more severe. Each of its findings stands for one, so a copy is new. */
-export function knownFindings({ findings }: Baseline, current: Reviewed[]): Set<Reviewed> {
+export function knownFindings(
+  { findings, realPaths }: Baseline,
+  current: Reviewed[],
+  read?: ReadonlySet<string>,
+): Set<Reviewed> {
   const known = new Set<Reviewed>();
-  const unmatched = new Set(findings);
+  // A file that is still there, and was not read, has not been renamed: it keeps its own findings.
+  const isElsewhere = (path?: string): boolean => path !== undefined && read?.has(path) === false;
+  const unmatched = new Set(findings.filter(({ subject }) => !isElsewhere(realPaths.get(subject.file))));
   function match(keyOf: (earlier: Earlier) => string, keysOf: (reviewed: Reviewed) => string[]): void {
     const byKey = groupBy([...unmatched], keyOf);
     for (const reviewed of current) {

@@ -32,10 +32,10 @@ async function lintFiles(
   const { readFiles } = await import('./input/files.ts');
   const tally = new Tally(choices, flags);
   const reading = await readFiles(paths, tally.add, { ...flags, stop });
-  const { report, shown } = tally.end(reading);
+  const { report, shown, repairs } = tally.end(reading);
   if (!flags.fix) return report;
 
-  const { actions, diff } = await (await import('./fix/index.ts')).fixFiles(shown, reading, flags);
+  const { actions, diff } = await (await import('./fix/index.ts')).fixFiles(shown, repairs, reading.digests, flags);
   if (diff !== '') {
     showDiff(diff, flags);
     return { ...report, actions, notes: [...report.notes, 'Nothing was changed. Add --yes to edit the files.'] };
@@ -102,6 +102,7 @@ async function chooseChecks(flags: LintFlags): Promise<CheckChoices> {
     settings,
     checks,
     hasLabels,
-    known: (reviewed, sources) => new Set([...knownFindings(baseline, reviewed), ...knownFaults(baseline, sources)]),
+    known: (reviewed, { sources, realPaths }) =>
+      new Set([...knownFindings(baseline, reviewed, realPaths), ...knownFaults(baseline, sources)]),
   };
 }

@@ -9,14 +9,14 @@ import { buildReport } from '../report/build.ts';
 import type { Check } from './check.ts';
 import { checks as allChecks } from './checks/index.ts';
 import { bySeverity, reviewer, type Reviewed } from './review.ts';
-import { IGNORE_ANNOTATION, type Reading, type Spec } from './workload.ts';
+import { IGNORE_ANNOTATION, type Change, type Reading, type Repair, type Spec } from './workload.ts';
 
 export interface CheckChoices {
   settings: Settings;
   checks: Check[];
   hasLabels: (labels: Record<string, string>) => boolean;
   /** With a baseline: those that it has too. */
-  known?: (reviewed: Reviewed[], sources: SourceStatus[]) => Set<Reviewed | SourceStatus>;
+  known?: (reviewed: Reviewed[], reading: Reading) => Set<Reviewed | SourceStatus>;
 }
 
 /** Judges specs as they are read, and keeps only what it found. */
@@ -40,11 +40,8 @@ export class Tally {
   }
 
   readonly add = (spec: Spec): void => {
-    const { namespace } = this.#flags;
-    const { subject, labels, object } = spec;
-    // A manifest that names no namespace goes to whichever it is applied in.
-    const isInNamespace = subject.namespace === undefined || isInNamespaces(namespace, subject.namespace);
-    if (!isInNamespace || !this.#choices.hasLabels(labels)) {
+    const { object } = spec;
+    if (!this.#isChosen(spec)) {
       this.#others.push(...this.#reviewOther(spec));
       return;
     }
@@ -54,14 +51,27 @@ export class Tally {
     for (const note of misspeltIgnores(spec)) this.#notes.add(note);
   };
 
-  /** The report, and the findings that it shows. */
-  end(reading: Reading): { report: Report; shown: Reviewed[] } {
+  #isChosen({ subject: { namespace }, labels }: Pick<Spec, 'subject' | 'labels'>): boolean {
+    // A manifest that names no namespace goes to whichever it is applied in.
+    const isInNamespace = namespace === undefined || isInNamespaces(this.#flags.namespace, namespace);
+    return isInNamespace && this.#choices.hasLabels(labels);
+  }
+
+  /** A repair is no check's, so a run that names checks or findings makes none. */
+  #mayRepair(repair: Repair): boolean {
+    const { finding, rule } = this.#flags;
+    const isLeftOut = isExcluded(this.#choices.settings, { rule: '', subject: repair.subject });
+    return !finding && !rule && !isLeftOut && this.#isChosen(repair);
+  }
+
+  /** The report, the findings that it shows, and the repairs that were asked for. */
+  end(reading: Reading): { report: Report; shown: Reviewed[]; repairs: Change[] } {
     const { checks, settings } = this.#choices;
     const { namespace, selector, finding, allowEmpty } = this.#flags;
     const isHidden = (each: Reviewed): boolean => isExcluded(settings, each.finding);
     const isAskedFor = (each: Reviewed): boolean => finding?.includes(each.finding.id) ?? true;
     const [found = [], others = []] = [this.#chosen, this.#others].map((all) => all.filter((each) => !each.isIgnored));
-    const known = this.#choices.known?.([...found, ...others], reading.sources);
+    const known = this.#choices.known?.([...found, ...others], reading);
     const isNew = (each: Reviewed | SourceStatus): boolean => known?.has(each) !== true;
 
     const selected = found.filter(isAskedFor);
@@ -108,7 +118,11 @@ export class Tally {
       known: known && hidden + reading.sources.length - sources.length,
       mayBeEmpty: allowEmpty,
     };
-    return { report: { ...report, coverage: { ...report.coverage, linted } }, shown };
+    const repairs = sources
+      .flatMap((source) => reading.repairs?.get(source) ?? [])
+      .filter((repair) => this.#mayRepair(repair))
+      .map(({ change }) => change);
+    return { report: { ...report, coverage: { ...report.coverage, linted } }, shown, repairs };
   }
 }
 

@@ -60,6 +60,11 @@ export interface Spec extends Workload {
   };
 }
 
+/** The edit that mends a value which the API server would refuse, and whose it is. */
+export interface Repair extends Pick<Workload, 'subject' | 'labels'> {
+  change: Change;
+}
+
 export interface Reading {
   sources: SourceStatus[];
   notes: string[];
@@ -67,6 +72,9 @@ export interface Reading {
   files: number;
   /** Unrendered templates, placeholders and partial specs, if there are any. */
   skipped?: number;
+  /** The real paths of the files that were read. Unset if anything came from elsewhere. */
+  realPaths?: ReadonlySet<string>;
+  repairs?: ReadonlyMap<SourceStatus, Repair>;
   cluster?: { context?: string; server: string };
 }
 

@@ -17,7 +17,6 @@ export const hostMountWithoutPropagation = defineCheck({
         if (isInit || propagation !== 'None' || !ABOVE_POD_VOLUMES.has(hostPath)) return [];
         // The API server refuses propagation on a recursively read-only mount.
         if ((textAt(object, ...path, 'recursiveReadOnly') ?? 'Disabled') !== 'Disabled') return [];
-        const isChosen = textAt(object, ...path, 'mountPropagation') !== undefined;
         return {
           severity: runsToAnEnd ? 'info' : 'warning',
           part: [name, mountPath],
@@ -27,7 +26,8 @@ export const hostMountWithoutPropagation = defineCheck({
           fix: {
             field: [...path, 'mountPropagation'],
             value: 'HostToContainer',
-            risk: isChosen ? 'disruptive' : 'safe',
+            risk: 'disruptive',
+            caveat: 'the container then cannot start on a node where that mount is private',
           },
           prevention: 'mount only the folder that is needed, or let unmounts through with HostToContainer',
         };

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { codeOf, messageOf } from '../../core/errors.ts';
 import { formatBytes } from '../../core/quantity.ts';
 import { onFile, readBytes } from '../../platform/own-files/index.ts';
 import { whyUnreadable } from '../../platform/text-file.ts';
@@ -15,7 +16,7 @@ const SOPS_CHECKSUM = /\bmac"?: *["']?ENC\[/;
 
 const REFUSALS = {
   changed: 'the file has changed since it was read; run this again',
-  linked: 'the file has hard links, which would keep the old text',
+  linked: 'the file has hard links, whose other names would change too',
 };
 
 export interface Draft {
@@ -48,6 +49,7 @@ export async function saveDraft(file: string, { bytes, fixed }: Draft): Promise<
 }
 
 export function whyUnsaved(error: unknown): string {
+  if (codeOf(error) === 'HALF_WRITTEN') return messageOf(error);
   return `the file was left as it was: ${whyUnreadable(error)}`;
 }
 

@@ -22,19 +22,18 @@ interface Permissions {
   yes?: boolean;
   /** Checks, or `disruptive` for all. */
   allow?: string[];
-  /** With these, nothing else is repaired. */
-  finding?: string[];
 }
 
 /** Edits the files, or without `yes` says how it would. */
 export async function fixFiles(
   reviewed: Reviewed[],
-  { repairs, digests }: FilesReading,
-  { yes = false, allow = [], finding: only }: Permissions,
+  repairs: Change[],
+  digests: FilesReading['digests'],
+  { yes = false, allow = [] }: Permissions,
 ): Promise<{ actions: ReportedAction[]; diff: string }> {
   const proposals: Proposal[] = [
     ...reviewed.flatMap(({ change, risk, finding }) => (change && risk !== 'manual' ? { change, risk, finding } : [])),
-    ...(only ? [] : repairs).map((change) => ({ change, risk: 'safe' as const })),
+    ...repairs.map((change) => ({ change, risk: 'safe' as const })),
   ];
   const results = new Map<Change, Result>();
   const surroundings = new Surroundings();

@@ -1,13 +1,14 @@
 import { createHash, type Hash } from 'node:crypto';
 import { describeObject } from '../../core/object.ts';
 import { counted, listed } from '../../core/prose.ts';
+import type { SourceStatus } from '../../core/report.ts';
 import { detached } from '../../platform/documents/excerpt.ts';
 import { LIMITS } from '../../platform/documents/fault.ts';
 import { describeProblem } from '../../platform/documents/reader.ts';
 import { onFile } from '../../platform/own-files/index.ts';
 import { filesBelow } from '../../platform/own-files/walk.ts';
 import { streamTextFile, UnreadableFile, whyUnreadable } from '../../platform/text-file.ts';
-import { isFragment, type Change, type Reading, type Spec } from '../workload.ts';
+import { isFragment, type Reading, type Repair, type Spec } from '../workload.ts';
 import { readManifest, type Manifest } from './manifest.ts';
 import { Surroundings } from './surroundings.ts';
 
@@ -34,7 +35,7 @@ interface Options {
 }
 
 export interface FilesReading extends Reading {
-  repairs: Change[];
+  repairs: Map<SourceStatus, Repair>;
   /** With `fix`: by file, the digest of the text that was read. */
   digests: Map<string, string>;
 }
@@ -44,9 +45,11 @@ export async function readFiles(
   take: (spec: Spec) => void,
   options: Options = {},
 ): Promise<FilesReading> {
-  const reading: FilesReading = { sources: [], notes: [], files: 0, repairs: [], digests: new Map() };
+  const reading: FilesReading = { sources: [], notes: [], files: 0, repairs: new Map(), digests: new Map() };
   const skipped = { templates: [] as string[], placeholders: [] as string[], patches: [] as string[] };
-  const entries = await filesIn(paths, options);
+  const byRealPath = await filesIn(paths, options);
+  const entries = [...byRealPath.values()];
+  if (!paths.includes('-')) reading.realPaths = new Set(byRealPath.keys());
   const surroundings = new Surroundings();
   await surroundings.addKustomizations(entries.map(({ path }) => path));
 
@@ -69,8 +72,9 @@ export async function readFiles(
     else if (placeholderLine !== undefined) skipped.placeholders.push(`${file}:${placeholderLine}`);
     for (const { repair, ...fault } of faults) {
       const { line, column } = fault;
-      reading.sources.push({ name: file, status: 'failed', detail: describeProblem(fault), line, column });
-      if (repair) reading.repairs.push(repair);
+      const source = { name: file, status: 'failed', detail: describeProblem(fault), line, column } as const;
+      reading.sources.push(source);
+      if (repair) reading.repairs.set(source, repair);
     }
   }
 
@@ -115,8 +119,8 @@ function note(names: string[], noun: string, renderer: string): string[] {
   return [`Skipped ${counted(names.length, noun)}: ${listed(names, Infinity)}. ${advice}`];
 }
 
-/** Each file once, in order of name. Links to folders are followed only where they are named. */
-async function filesIn(paths: readonly string[], { allowEmpty = false }: Options): Promise<Entry[]> {
+/** Each file once, by its real path, in order of name. Links to folders are followed only where they are named. */
+async function filesIn(paths: readonly string[], { allowEmpty = false }: Options): Promise<Map<string, Entry>> {
   const entries = new Map<string, Entry>();
   async function add(entry: Entry): Promise<void> {
     const identity = await onFile('realpath', entry.path).catch(() => entry.path);
@@ -127,5 +131,5 @@ async function filesIn(paths: readonly string[], { allowEmpty = false }: Options
     if (!isFolder) await add({ path, isNamed: !allowEmpty });
     else for await (const found of filesBelow(path, DATA_FILE, PASSED_OVER)) await add({ ...found, isNamed: false });
   }
-  return [...entries.values()];
+  return entries;
 }

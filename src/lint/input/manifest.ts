@@ -3,7 +3,7 @@ import { piecesOf } from '../../platform/documents/reader.ts';
 import type { Problem } from '../../platform/documents/section.ts';
 import { textAt, valueAt } from '../fields.ts';
 import { headerProblemOf, misfitsOf } from '../validity.ts';
-import { workloadsIn, type Change, type Spec } from '../workload.ts';
+import { workloadsIn, type Repair, type Spec } from '../workload.ts';
 import { Unlister, type Written } from './objects.ts';
 import { editOf, placeOf } from './places.ts';
 import { bracesAt } from './templates.ts';
@@ -12,7 +12,7 @@ import { bracesAt } from './templates.ts';
 export interface ManifestFault extends Partial<Place> {
   cause: string;
   /** Where only one thing can have been meant. */
-  repair?: Change;
+  repair?: Repair;
 }
 
 export interface Manifest {
@@ -82,7 +82,10 @@ export async function readManifest(
       } satisfies Spec;
       for (const { field, cause, meant } of misfitsOf(workload)) {
         const place = placeOf(own, field);
-        const repair = meant === undefined ? undefined : spec.written.changeOf(field, meant);
+        const repair =
+          meant === undefined
+            ? undefined
+            : { change: spec.written.changeOf(field, meant), subject: spec.subject, labels: spec.labels };
         if (cause === undefined) manifest.placeholderLine ??= place.line;
         else manifest.faults.push(structuredClone({ ...place, cause, repair }));
       }

@@ -16,16 +16,17 @@ import {
   openSync,
   read,
   readdirSync,
+  readFileSync,
   readSync,
   unlinkSync,
   writeFile as writeTo,
+  writeSync,
 } from 'node:fs';
 import {
   access,
   mkdir,
   open as openHandle,
   readdir,
-  readFile,
   realpath,
   rename,
   stat,
@@ -127,29 +128,41 @@ async function writePrivateFile(path: string, text: string | Buffer): Promise<vo
 }
 
 /**
- * Gives a person's file new content at one stroke, with its mode and owner, and leaves a link to it a link. Returns why
- * not, if it no longer holds `expected`, or has other names that would keep the old content.
+ * Gives a person's file new content in place, which alone keeps its ACLs and extended attributes on every system. Until
+ * that is on disk, the old content is in a copy beside it. Returns why not, if it no longer holds `expected`, or has
+ * other names.
  */
 async function replaceFile(path: string, content: Buffer, expected: Buffer): Promise<'changed' | 'linked' | undefined> {
   const target = await realpath(path);
-  const { mode, uid, gid, nlink } = await stat(target);
-  if (nlink > 1) return 'linked';
-  // A rename asks only for the right to the folder.
-  await access(target, constants.W_OK);
-  const draft = draftFor(target);
-  const file = await openHandle(draft, 'wx', 0o600);
+  if ((await stat(target)).nlink > 1) return 'linked';
+  const copy = draftFor(target);
+  const descriptor = openSync(target, 'r+');
+  let isWhole = true;
+  // Synchronous, so that no signal's handler runs in the middle.
+  function fill(bytes: Buffer): void {
+    isWhole = false;
+    for (let at = 0; at < bytes.length;) at += writeSync(descriptor, bytes, at, bytes.length - at, at);
+    ftruncateSync(descriptor, bytes.length);
+    fsyncSync(descriptor);
+    isWhole = true;
+  }
   try {
-    await file.writeFile(content);
-    await file.chown(uid, gid);
-    await file.chmod(mode);
-    await file.sync();
-    await file.close();
-    if (!expected.equals(await readFile(target))) return 'changed';
-    await rename(draft, target);
+    await writeFile(copy, expected, { flag: 'wx', mode: 0o600, flush: true });
+    if (!expected.equals(readFileSync(target))) return 'changed';
+    fill(content);
     return undefined;
+  } catch (error) {
+    try {
+      if (!isWhole) fill(expected);
+    } catch (cause) {
+      throw Object.assign(new Error(`it could not be written back, and its old text is in ${copy}`, { cause }), {
+        code: 'HALF_WRITTEN',
+      });
+    }
+    throw error;
   } finally {
-    await file.close();
-    await unlink(draft).catch(() => undefined);
+    closeSync(descriptor);
+    if (isWhole) await unlink(copy).catch(() => undefined);
   }
 }
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { readdir, unlink, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { expectValidReport } from '../../schema.ts';
 import { scratchFile, scratchTree } from '../scratch-folder.ts';
@@ -40,6 +40,16 @@ test.each([
   ['a finding that has got worse', { 'b.yaml': often }, 'b.yaml'],
 ])('%s is new', async (_, after, file) => {
   expect(await since({ 'b.yaml': hourly }, after)).toMatchObject({ status: 1, files: [file] });
+});
+
+test('a copy is new when it is linted alone, for as long as its original is there', async () => {
+  const folder = scratchTree({ 'b.yaml': often, 'c.yaml': often });
+  const [original, copy] = [join(folder, 'b.yaml'), join(folder, 'c.yaml')];
+  const baseline = scratchFile('baseline.json', (await lintPaths([original])).json);
+  const statusOf = async (path) => (await lintPaths([path], { baseline })).status;
+  expect([await statusOf(relative('.', original)), await statusOf(copy)]).toEqual([0, 1]);
+  await unlink(original);
+  expect(await statusOf(copy)).toBe(0);
 });
 
 test('a second fault in a file that had one is no all-clear', async () => {

@@ -16,6 +16,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments, stringify } from 'yaml';
 import { draftOf, saveDraft } from '../../../src/lint/fix/file.ts';
+import { soundChanges } from '../../../src/lint/fix/proof.ts';
 import { readFiles } from '../../../src/lint/input/files.ts';
 import { Surroundings } from '../../../src/lint/input/surroundings.ts';
 import { scratchFile, scratchTree } from '../scratch-folder.ts';
@@ -53,7 +54,7 @@ async function fixed(content: string | Buffer, flags: object = ALL) {
 
 test('writes only what has one right answer, unless a check is allowed', async () => {
   const plain = await fixed(flawed, { fix: true, yes: true });
-  expect(plain.text).toBe(flawed.replace('/host\n', '/host\n              mountPropagation: HostToContainer\n'));
+  expect(plain.text).toBe(flawed);
   expect(plain.actions).toContainEqual(
     expect.objectContaining({ outcome: 'skipped', reason: expect.stringContaining('needs --allow job-without-ttl') }),
   );
@@ -61,6 +62,24 @@ test('writes only what has one right answer, unless a check is allowed', async (
   expect(allowed.text).toBe(plain.text.replace('migrate-\nspec:\n', '$&  ttlSecondsAfterFinished: 86400\n'));
   // The program must be told of a new path.
   expect((await fixed(flawed)).report.findings).toMatchObject([{ rule: 'mount-inside-bidirectional' }]);
+});
+
+test.each([
+  [{}, true],
+  [{ namespace: 'shop', selector: 'app=a' }, true],
+  [{ namespace: 'other' }, false],
+  [{ selector: 'app=b' }, false],
+  [{ rule: ['memory-volume-too-large'] }, false],
+  [{ finding: ['0123456789'] }, false],
+  [{ config: 'exclude: [{namespace: shop}]' }, false],
+  [{ baseline: true }, false],
+])('with %j, a number in quotes is repaired: %s', async ({ config, baseline, ...flags }, isRepaired) => {
+  const content = job('  parallelism: "2"\n').replace('{name: a}', '{name: a, namespace: shop, labels: {app: a}}');
+  const path = scratchFile('a.yaml', content);
+  if (config) flags.config = scratchFile('config.yaml', config);
+  if (baseline) flags.baseline = scratchFile('baseline.json', (await lintPaths([path])).json);
+  await lintPaths([path], { fix: true, yes: true, ...flags });
+  expect(readFileSync(path, 'utf8')).toBe(isRepaired ? content.replace('"2"', '2') : content);
 });
 
 test('without --yes it changes nothing, and prints a diff that git applies', async () => {
@@ -128,15 +147,30 @@ test('leaves an anchor that another place shares for another end, and makes the 
   ]);
 });
 
-test('keeps the mode, and a link stays a link', async () => {
+test('keeps the inode, with its mode and attributes, and a link stays a link', async () => {
   const folder = scratchTree({ 'real/a.yaml': pod(MOUNT) });
   const [real, link] = [join(folder, 'real/a.yaml'), join(folder, 'link.yaml')];
   chmodSync(real, 0o751);
   symlinkSync('real/a.yaml', link);
+  const { ino } = statSync(real);
   await lintPaths([link], ALL);
+  expect(statSync(real).ino).toBe(ino);
   expect(readFileSync(real, 'utf8')).toBe(pod(MOUNT + PROPAGATION));
   expect([lstatSync(link).isSymbolicLink(), statSync(real).mode & 0o7777]).toEqual([true, 0o751]);
   expect(readdirSync(dirname(real))).toEqual(['a.yaml']);
+});
+
+test.each([
+  ['does as it says', '2', true],
+  ['sets another value', '3', false],
+  ['sets another field too', '2\n  completions: 1', false],
+  ['adds an object', '2\n---\napiVersion: v1\nkind: Secret', false],
+  ['breaks what follows', '2\n---\na: [', false],
+])('an edit that %s is sound: %s', async (_, text, isSound) => {
+  const content = `${job('')}  parallelism: "2"\n`;
+  const [{ change }] = (await readFiles([scratchFile('a.yaml', content)], () => undefined)).repairs.values();
+  const { sound } = await soundChanges(Buffer.from(content), [{ ...change, splice: { ...change.splice, text } }]);
+  expect(sound).toHaveLength(Number(isSound));
 });
 
 describe('leaves a file', () => {
@@ -176,7 +210,13 @@ describe('leaves a file', () => {
     const [before, theirs] = [job('  parallelism: "2"\n'), job('  parallelism: "3"\n')];
     const path = scratchFile('a.yaml', before);
     const { repairs, digests } = await readFiles([path], () => undefined, { fix: true });
-    const draft = () => draftOf(path, digests.get(path), repairs, new Surroundings());
+    const draft = () =>
+      draftOf(
+        path,
+        digests.get(path),
+        [...repairs.values()].map(({ change }) => change),
+        new Surroundings(),
+      );
     const proved = await draft();
     writeFileSync(path, theirs);
     for (const result of [await draft(), await saveDraft(path, proved)])
