@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { constants } from 'node:fs';
+import { userInfo } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
 import type { Refusal } from '../actions/action.ts';
 import { messageOf } from '../core/errors.ts';
@@ -236,7 +237,7 @@ export function journalFolders(
   isRootOnNode: boolean,
   env: NodeJS.ProcessEnv,
 ): JournalFolder[] {
-  const path = folder ?? (isRootOnNode ? NODE_FOLDER : stateFolder(env));
+  const path = folder ?? (isRootOnNode ? NODE_FOLDER : stateFolders(env)[0]);
   const fallbacks = [FALLBACK, { ...FALLBACK, path: resolve(localTemporaryFolder(), TEMPORARY_NAME) }];
   if (path === undefined || resolve(path) === FALLBACK.path) return fallbacks;
   return [{ path: resolve(path), mostBytes: 100 * MIB }, ...fallbacks];
@@ -244,12 +245,21 @@ export function journalFolders(
 
 /** Every place in which this user's runs may have left one, but for the temporary folders, whose names are random. */
 export function pastJournalFolders(folder: string | undefined, env: NodeJS.ProcessEnv): string[] {
-  const paths = [folder, NODE_FOLDER, stateFolder(env), FALLBACK.path];
+  const paths = [folder, NODE_FOLDER, ...stateFolders(env), FALLBACK.path];
   return [...new Set(paths.flatMap((path) => (path === undefined ? [] : resolve(path))))];
 }
 
 /** The XDG specification has a relative path ignored. */
-function stateFolder({ XDG_STATE_HOME = '', HOME, USERPROFILE = '' }: NodeJS.ProcessEnv): string | undefined {
-  const candidates = [join(XDG_STATE_HOME, 'bilge'), join(HOME ?? USERPROFILE, '.local/state/bilge')];
-  return candidates.find((path) => isAbsolute(path));
+function stateFolders({ XDG_STATE_HOME = '', HOME, USERPROFILE }: NodeJS.ProcessEnv): string[] {
+  const home = [HOME, USERPROFILE].find(Boolean) ?? accountHome();
+  return [join(XDG_STATE_HOME, 'bilge'), join(home, '.local/state/bilge')].filter((path) => isAbsolute(path));
+}
+
+/** systemd sets no HOME for a service without `User=`. A container's user may have no account. */
+function accountHome(): string {
+  try {
+    return userInfo().homedir;
+  } catch {
+    return '';
+  }
 }

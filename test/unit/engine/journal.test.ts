@@ -10,11 +10,17 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { tmpdir, userInfo } from 'node:os';
 import { basename, join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { build } from '../../../scripts/build.mjs';
-import { journalFolders, openJournal, type JournalEntry, type JournalOptions } from '../../../src/engine/journal.ts';
+import {
+  journalFolders,
+  openJournal,
+  pastJournalFolders,
+  type JournalEntry,
+  type JournalOptions,
+} from '../../../src/engine/journal.ts';
 import { scratchFile, scratchFolder } from '../scratch-folder.ts';
 
 const linesOf = (path: string | URL) =>
@@ -155,7 +161,7 @@ test.each([
   [undefined, true, { HOME: '/root' }, ['/var/lib/bilge']],
   [undefined, false, { XDG_STATE_HOME: '/state', HOME: '/home/a' }, ['/state/bilge']],
   [undefined, false, { XDG_STATE_HOME: 'relative', HOME: '/home/a' }, ['/home/a/.local/state/bilge']],
-  [undefined, false, {}, []],
+  [undefined, false, {}, [join(userInfo().homedir, '.local/state/bilge')]],
 ])(
   'folder %s, root on a node %s and %j give %j, then /run and a temporary folder',
   (folder, isRootOnNode, env, paths) => {
@@ -166,3 +172,7 @@ test.each([
     ]);
   },
 );
+
+test.each([{}, { HOME: '' }, { XDG_STATE_HOME: '/state' }])("history finds the user's journals with %j", (env) => {
+  expect(pastJournalFolders(undefined, env)).toContain(join(userInfo().homedir, '.local/state/bilge'));
+});
