@@ -70,6 +70,8 @@ export async function readSnapshot(
 
 export function failureCodeOf(error: unknown): NonNullable<SourceStatus['code']> {
   if (error instanceof Unavailable || error instanceof Absent) return 'unavailable';
+  // It is an optional package.
+  if (codeOf(error) === 'NO_KOFFI') return 'unavailable';
   const status = error instanceof ApiError || error instanceof ProxyError ? error.status : undefined;
   if (status === 403) return 'forbidden';
   // Not every server, or proxy in front of one, serves every path.

@@ -86,3 +86,10 @@ it.each(['node-pods', 'static-pods', 'runtime'])('asks %s only after every resou
   const resources = ['mounts', 'pod-folders', 'namespace-mounts', 'ip-leases', 'pod-cgroups', 'shims'];
   expect(before).toEqual(expect.arrayContaining(resources));
 });
+
+it('takes the lack of the optional koffi for a gap, and no fault', async () => {
+  const error = Object.assign(new Error('no koffi'), { code: 'NO_KOFFI' });
+  const noting = { name: 'b', read: async ({ note }) => note('some were not counted', error) };
+  const { sources: statuses } = await read([failing('a', error), noting], ['a', 'b']);
+  expect(statuses.map(({ code }) => code)).toEqual(['unavailable', 'unavailable']);
+});

@@ -1,4 +1,4 @@
-import { messageOf } from '../../../core/errors.ts';
+import { codeOf, messageOf } from '../../../core/errors.ts';
 import type { Reader } from '../../../platform/host.ts';
 import { Absent, type ReadContext } from '../../source.ts';
 import type { Entry, Ledger } from '../ledger.ts';
@@ -53,7 +53,8 @@ export class Counter {
     try {
       if (this.msLeft > 0) return await call();
     } catch (error) {
-      this.#failures += 1;
+      // Without koffi some calls fail at once, and the others are still worth making.
+      if (codeOf(error) !== 'NO_KOFFI') this.#failures += 1;
       if (!this.#context.signal.aborted) this.#context.note(messageOf(error), error);
     }
     this.isPartial = true;
