@@ -5,7 +5,7 @@ import type { Resource } from '../core/held.ts';
 import type { Scope } from '../core/report.ts';
 import type { Settings } from '../core/settings.ts';
 import type { Signal } from '../core/signal.ts';
-import type { Use } from '../evidence/ledgers/ledger.ts';
+import type { LedgerWish, Use } from '../evidence/ledgers/ledger.ts';
 import type { Target } from '../evidence/pressure/pressure.ts';
 import type { Origin, Snapshot } from '../evidence/snapshot.ts';
 import { merged, type PartsOf, type Source } from '../evidence/source.ts';
@@ -61,6 +61,8 @@ export interface Rule {
   relieves?: readonly Signal[];
   /** The holders for which `bilge why` points to it. With `of`, only where their pod is so, or they have none. */
   explains?: { uses: readonly Use[]; of?: readonly ('ended' | 'gone' | 'no pod')[] };
+  /** The limits for `bilge why` that only the config knows, from the thresholds that it sets for this rule. */
+  tellsLedgers?: (thresholds: Partial<Record<string, number>>) => Pick<LedgerWish, 'databaseQuota'>;
   /** For a cluster rule: how it reads and judges one node's share, on that node. With `--node` it runs only if it is named. */
   forOneNode?: Pick<Rule, 'needs' | 'wants' | 'judge'>;
   /** For the one rule that finds a node short of a signal: the same rule held to `relieve`'s targets, to report those missed. */

@@ -6,17 +6,18 @@ import { listed } from '../../core/prose.ts';
 import type { Scope, SourceStatus } from '../../core/report.ts';
 import type { Settings } from '../../core/settings.ts';
 import { assess, type Assessment } from '../../engine/assess.ts';
-import { goneSince, whyNotComparable, withGrowth } from '../../engine/forecast/growth.ts';
+import { goneSince, withGrowth } from '../../engine/forecast/growth.ts';
 import { ONLY_FOR_ACCOUNTS } from '../../evidence/ledgers/index.ts';
 import { hasPart, type Snapshot } from '../../evidence/snapshot.ts';
 import type { Source } from '../../evidence/source.ts';
 import { sourcesOf, type Rule } from '../../leaks/define.ts';
 import { choose, type Choices } from '../choices.ts';
-import { damaged, openSnapshot } from '../config/snapshot-file.ts';
+import { damaged } from '../config/snapshot-file.ts';
 import type { LookingFlags } from '../options.ts';
 import { snapshotOfDump } from './dump-snapshot.ts';
 import { Dump } from './dump.ts';
 import { nameOf, readSaved, type SnapshotFile } from './files.ts';
+import { openSnapshots, type OpenedSnapshot } from './snapshots.ts';
 
 interface SavedAssessment<Flags> {
   assessment: Assessment;
@@ -80,13 +81,7 @@ export async function assessSnapshots<Flags extends LookingFlags>(
   files: SnapshotFile[],
   given: Flags,
 ): Promise<SavedAssessment<Flags>> {
-  const [later, earlier, third] = files
-    .map(({ name, content }) => ({ name, snapshot: openSnapshot(name, content) }))
-    .sort((a, b) => b.snapshot.takenAt - a.snapshot.takenAt);
-  if (!later || third) throw new InputError('--from takes one snapshot, or two to show growth');
-  const obstacle = earlier && whyNotComparable(earlier.snapshot, later.snapshot);
-  if (obstacle) throw new InputError(`cannot compare ${earlier.name} with ${later.name}: ${obstacle}`);
-
+  const { later, earlier } = openSnapshots(files);
   const { origin } = later.snapshot;
   const flags = { ...given, namespace: given.namespace ?? origin.namespace };
   requireNamespaces(later.name, later.snapshot, flags.namespace);
@@ -94,7 +89,7 @@ export async function assessSnapshots<Flags extends LookingFlags>(
   const scopes = scopesOf(origin.scopes, flags, later.name);
   const rules = rulesFor(scopes, choices);
 
-  function judge({ name, snapshot }: { name: string; snapshot: Snapshot }): Assessment {
+  function judge({ name, snapshot }: OpenedSnapshot): Assessment {
     const narrowed = { ...snapshot.origin, scopes, namespace: flags.namespace };
     try {
       const seen = { ...snapshot, origin: narrowed, sources: statusesOf(snapshot, sourcesOf(rules)) };

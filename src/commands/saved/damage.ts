@@ -24,11 +24,13 @@ export function whyDamaged({
   spec,
   status,
 }: {
-  metadata: { name?: unknown };
+  metadata: { name?: unknown; creationTimestamp?: unknown };
   spec?: unknown;
   status?: unknown;
 }): string | undefined {
   if (typeof metadata.name !== 'string' || metadata.name === '') return 'has no name';
+  if (!/^\d{4}-/.test(String(metadata.creationTimestamp)))
+    return 'has no date for its creationTimestamp, as when a tool rewrites times as epoch seconds';
   const containers = ['initContainerStatuses', 'containerStatuses'].flatMap((list) => fieldsOf(status)[list] ?? []);
   const states = containers.flatMap((each) => [fieldsOf(each).state, fieldsOf(each).lastState]);
   const field =

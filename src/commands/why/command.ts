@@ -15,19 +15,14 @@ export async function why(flags: WhyFlags): Promise<number> {
   if (resource === 'database' && scope === 'node')
     throw new InputError("the database is the cluster's, and no node's; leave out --scope node");
   const choices = await choose(flags);
-  const books =
-    (demo ?? from)
-      ? await (await import('./saved.ts')).openBooks(flags)
-      : await inspecting(
-          { ...flags, scope: resource === 'database' ? 'cluster' : scope },
-          { ...choices, rules: [] },
-          async (inspection) =>
-            readBooks(flags, (await inspection.observe()).snapshot.origin, {
-              ...inspection,
-              settings: choices.settings,
-            }),
-          { sources: [], standIns: [] },
-        );
+  if (demo ?? from) return print(await (await import('./saved.ts')).reportOfSaved(flags), flags, choices.settings);
+  const books = await inspecting(
+    { ...flags, scope: resource === 'database' ? 'cluster' : scope },
+    { ...choices, rules: [] },
+    async (inspection) =>
+      readBooks(flags, (await inspection.observe()).snapshot.origin, { ...inspection, settings: choices.settings }),
+    { sources: [], standIns: [] },
+  );
   return print(reportOfBooks(books, flags), flags, choices.settings);
 }
 

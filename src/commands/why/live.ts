@@ -15,6 +15,7 @@ import type { LedgerWish } from '../../evidence/ledgers/ledger.ts';
 import { readSnapshot } from '../../evidence/read.ts';
 import type { Origin, Snapshot } from '../../evidence/snapshot.ts';
 import type { Source } from '../../evidence/source.ts';
+import { rules } from '../../leaks/index.ts';
 import { pause } from '../../platform/abort.ts';
 import type { Inspection } from '../inspection.ts';
 import type { WhyFlags } from '../options.ts';
@@ -27,7 +28,7 @@ const SNAPSHOT_BUDGET_MS = 30_000;
 export async function readBooks({ resource, watch, node }: WhyFlags, origin: Origin, reach: Reach): Promise<Books> {
   const { stop, progress } = reach;
   const read = (sources: LedgerSource[], wish: LedgerWish): Promise<Snapshot> =>
-    readLedgers(sources, { ...wish, nodes: node === undefined ? undefined : [node] }, origin, reach);
+    readLedgers(withContext(sources, wish), { ...wish, nodes: node === undefined ? undefined : [node] }, origin, reach);
   let sources = ledgerSourcesFor(resource, origin.scopes).filter(
     (source) => node === undefined || source !== CLUSTER_LEDGERS.database,
   );
@@ -74,7 +75,14 @@ export async function withLedgers(snapshot: Snapshot, reach: Reach): Promise<Sna
   const { origin } = snapshot;
   if (origin.namespace !== undefined) return snapshot;
   const wish = { budgetMs: SNAPSHOT_BUDGET_MS, progress: reach.progress };
-  const { sources, parts } = await readLedgers(ledgerSourcesFor(undefined, origin.scopes), wish, origin, reach);
+  const ledgers = ledgerSourcesFor(undefined, origin.scopes);
+  const known = Object.entries(snapshot.parts).map(([name, part]): Source => ({
+    name,
+    role: 'other',
+    read: () => Promise.resolve(part),
+  }));
+  const wanted = [...ledgers, ...(ledgers.includes(CLUSTER_LEDGERS.summary) ? [summaryPods] : [])];
+  const { sources, parts } = await readLedgers(wanted, wish, origin, reach, known);
   const isNew = (name: string): boolean =>
     ONLY_FOR_ACCOUNTS.some((source) => source.name === name) && !snapshot.sources.some((other) => other.name === name);
   return {
@@ -85,21 +93,27 @@ export async function withLedgers(snapshot: Snapshot, reach: Reach): Promise<Sna
 }
 
 /** With what names their pods, and tells where the kubelet evicts. */
-function readLedgers(sources: LedgerSource[], wish: LedgerWish, origin: Origin, reach: Reach): Promise<Snapshot> {
-  const { api, host, now, stop: signal } = reach;
+function withContext(sources: LedgerSource[], { totalsOnly }: LedgerWish): Source[] {
   const isOnNode = Object.values(NODE_LEDGERS).some((source) => sources.includes(source));
-  const isFromAfar = sources.some((source) => source === CLUSTER_LEDGERS.summary) && !wish.totalsOnly;
-  const wanted: Source[] = [
+  const isFromAfar = sources.includes(CLUSTER_LEDGERS.summary) && !totalsOnly;
+  return [
     ...sources,
     ...(isOnNode ? [signals, evictionThresholds, nodePods, runtime] : []),
     ...(isFromAfar ? [summaryPods] : []),
   ];
-  const [databaseQuota] = Object.values(reach.settings?.rules ?? {}).flatMap(
-    (rule) => rule.thresholds?.databaseQuota ?? [],
+}
+
+function readLedgers(
+  wanted: Source[],
+  wish: LedgerWish,
+  origin: Origin,
+  reach: Reach,
+  standIns?: Source[],
+): Promise<Snapshot> {
+  const { api, host, now, stop: signal, settings } = reach;
+  const ledgers = rules.reduce(
+    (all, { id, tellsLedgers }) => ({ ...all, ...tellsLedgers?.(settings?.rules[id]?.thresholds ?? {}) }),
+    wish,
   );
-  return readSnapshot(
-    wanted,
-    { api, host, now, signal, consistent: false, ledgers: { ...wish, databaseQuota } },
-    origin,
-  );
+  return readSnapshot(wanted, { api, host, now, signal, consistent: false, ledgers }, origin, standIns);
 }

@@ -1,25 +1,20 @@
 // The ledgers in one snapshot or two, or in the demo.
 import { InputError } from '../../core/errors.ts';
-import { whyNotComparable } from '../../engine/forecast/growth.ts';
+import type { Report } from '../../core/report.ts';
 import { ledgerKey } from '../../evidence/accounts/account.ts';
 import { ledgersIn } from '../../evidence/ledgers/index.ts';
 import { withDependencies } from '../../evidence/source.ts';
-import { damaged, openSnapshot } from '../config/snapshot-file.ts';
+import { damaged } from '../config/snapshot-file.ts';
 import type { WhyFlags } from '../options.ts';
 import { Dump } from '../saved/dump.ts';
 import { readSaved, type SnapshotFile } from '../saved/files.ts';
+import { openSnapshots } from '../saved/snapshots.ts';
 import { ledgerSourcesFor, nearestOf, type Books } from './books.ts';
 import { reportOfBooks } from './report.ts';
 
-export async function openBooks(flags: WhyFlags): Promise<Books> {
+export async function reportOfSaved(flags: WhyFlags): Promise<Report> {
   const { from, resource, scope = 'all' } = flags;
-  const [later, earlier, third] = (from ? await readSnapshots(from) : [await demo()])
-    .map(({ name, content }) => ({ name, snapshot: openSnapshot(name, content) }))
-    .sort((a, b) => b.snapshot.takenAt - a.snapshot.takenAt);
-  if (!later || third) throw new InputError('--from takes one snapshot, or two to show growth');
-  const obstacle = earlier && whyNotComparable(earlier.snapshot, later.snapshot);
-  if (obstacle) throw new InputError(`cannot compare ${earlier.name} with ${later.name}: ${obstacle}`);
-
+  const { later, earlier } = openSnapshots(from ? await readSnapshots(from) : [await demo()]);
   const { name, snapshot } = later;
   const scopes = snapshot.origin.scopes.filter((each) => scope === 'all' || each === scope);
   const sources = ledgerSourcesFor(resource, scopes);
@@ -39,9 +34,7 @@ export async function openBooks(flags: WhyFlags): Promise<Books> {
       recording: from ? `the snapshot ${name}` : 'a one-node test cluster with real leaks planted in it',
       notes,
     };
-    // A file's parts are known to be sound only once they have been used.
-    reportOfBooks(books, flags);
-    return books;
+    return reportOfBooks(books, flags);
   } catch (error) {
     throw damaged(name, 'its accounts are not as bilge saves them', error);
   }

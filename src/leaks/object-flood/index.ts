@@ -68,6 +68,7 @@ export const objectFlood = defineRule({
       description: "etcd's --quota-backend-bytes, which the API server does not tell; 0 is unknown",
     },
   },
+  tellsLedgers: ({ databaseQuota }) => ({ databaseQuota }),
   judge: judgeObjectFlood,
 });
 

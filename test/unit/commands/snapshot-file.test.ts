@@ -164,3 +164,17 @@ it('keeps only whether templates are equal, and no label that is named for a cre
     ['1', '2', '1'].map((template) => ({ template, labels: { app: 'web' } })),
   );
 });
+
+it.each([
+  ['every time in seconds', /(?<=At": ?)\d{13}/g, 0.001, 'takenAt'],
+  ['one kind of time in seconds', /(?<=createdAt": ?)\d{13}/g, 0.001, 'createdAt'],
+  ['every time in microseconds', /(?<=At": ?)\d{13}/g, 1000, 'takenAt'],
+])('names the cause when a tool has put %s', (_, times, factor, field) => {
+  const content = JSON.parse(text.replace(times, (time) => `${Math.floor(time * factor)}`));
+  expect(() => openSnapshot('sample', content)).toThrow(`its ${field} is not in milliseconds`);
+});
+
+it('opens a snapshot in which one time is of a clock that was not set', () => {
+  const content = JSON.parse(text.replace(/(?<=createdAt": ?)\d{13}/, '1700000000'));
+  expect(openSnapshot('sample', content).parts).toEqual(content.parts);
+});

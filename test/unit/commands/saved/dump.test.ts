@@ -168,6 +168,7 @@ it.each([
   ],
   [json(list([a.cronJob])).replace('"name": "hello",', ''), 'CronJob CronJob-a-hello has no name'],
   [json(list([{ ...a.jobs[0], status: { active: 'n/a' } }])), 'has text for its active'],
+  [json(whole).replace(/"\d{4}-[^"]+Z"/g, (time) => `${Date.parse(JSON.parse(time)) / 1000}`), 'epoch seconds'],
   ['NAME READY\nweb 1/1\n', 'is not a snapshot'],
   [json(list([])), 'there are no Pods'],
   ['apiVersion: v1\nkind: Pod\nmetadata: {name: web}\n', 'bilge lint'],

@@ -1,8 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { parse } from 'parse5';
 import { describe, expect, it } from 'vitest';
-import { reportOfBooks } from '../../../../src/commands/why/report.ts';
-import { openBooks } from '../../../../src/commands/why/saved.ts';
+import { reportOfSaved } from '../../../../src/commands/why/saved.ts';
 import { ONLY_FOR_ACCOUNTS } from '../../../../src/evidence/ledgers/index.ts';
 import { redact } from '../../../../src/evidence/redact.ts';
 import { FORMATS } from '../../../../src/report/formats.ts';
@@ -28,10 +27,7 @@ function saved(ledgers, { takenAt = NOW, parts = fullNode(), sources = [], scope
   return path;
 }
 
-async function why(resource, ...from) {
-  const flags = { resource, from, output: 'table' };
-  return reportOfBooks(await openBooks(flags), flags);
-}
+const why = (resource, ...from) => reportOfSaved({ resource, from, output: 'table' });
 const table = (report) => render(report, 'table', { color: false });
 
 it('prints who holds a disk, what grows, and where each holder leads', async () => {
