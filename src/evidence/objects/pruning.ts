@@ -29,9 +29,11 @@ const TOOLS: Record<string, Pruning> = {
   'owner=helm': {
     setting:
       "pass --history-max to helm upgrade, or set the same where Helm is a library, as with Flux's spec.maxHistory",
-    prune: 'run helm upgrade with --history-max 10, which deletes the older revisions',
+    prune: 'pass --history-max 10 to its next helm upgrade, which deletes the older revisions',
   },
-  'OWNER=TILLER': { setting: "set TILLER_HISTORY_MAX in Tiller's environment" },
+  'OWNER=TILLER': {
+    setting: "set TILLER_HISTORY_MAX in Tiller's environment, which counts from a release's next upgrade",
+  },
   'tekton.dev': {
     setting: "turn on Tekton's pruner, with spec.pruner in the TektonConfig",
     prune:
@@ -45,8 +47,9 @@ const TOOLS: Record<string, Pruning> = {
   'sparkoperator.k8s.io': { setting: 'set spec.timeToLiveSeconds on the SparkApplications' },
   'ScaledJob.keda.sh': { setting: 'set spec.successfulJobsHistoryLimit and spec.failedJobsHistoryLimit' },
   'airflow-worker': {
-    setting: "set delete_worker_pods and delete_worker_pods_on_failure in Airflow's config",
-    prune: 'delete them with airflow kubernetes cleanup-pods',
+    setting: "turn on delete_worker_pods and delete_worker_pods_on_failure in Airflow's config",
+    prune:
+      'delete them with airflow kubernetes cleanup-pods and its --namespace; that also takes pods that have been Pending for 30 minutes, unless --min-pending-minutes is higher',
   },
 };
 

@@ -39,8 +39,12 @@ export function judgeObjectFlood({
     limit &&
     `the database is ${formatBytes(limit.used)}, and becomes read-only at ${isQuotaKnown ? '' : 'its quota, perhaps '}${formatBytes(limit.limit)}`;
 
+  const stocks = stocksIn(parts);
   const floods = largest
-    .filter(([resource, count]) => count >= thresholds.objects && count > usualFor(resource))
+    .filter(([resource, count]) => {
+      const unexplained = count - (stocks.find((stock) => stock.resource === resource)?.records ?? 0);
+      return unexplained >= thresholds.objects && unexplained > usualFor(resource);
+    })
     .map(([resource, count]): Leak => ({
       severity: isNearlyFull && isQuotaKnown ? 'critical' : 'warning',
       subject: { kind: 'Resource', name: resource },

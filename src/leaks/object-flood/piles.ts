@@ -29,7 +29,10 @@ const FOR_EACH_OTHER = 3;
 const BACKUPS_A_VOLUME = 100;
 
 export function stocksIn({ objects, 'maker-details': details }: Partial<OwnerParts>): Stock[] {
-  return [...(objects?.made ?? []), ...(details?.sampled ?? [])];
+  const made = (objects?.made ?? []).map(
+    (stock) => details?.withoutRecords?.find(({ resource }) => resource === stock.resource) ?? stock,
+  );
+  return [...made, ...(details?.sampled ?? [])];
 }
 
 export function pilesIn(input: OwnerInput): Pile[] {
@@ -93,7 +96,11 @@ function subjectOf({ kind }: Stock, { namespace, owner, release, pattern }: Make
 }
 
 /** How many objects the cluster's live things could explain: a Lease a node, a claim a pod. Unknown is no flood. */
-function usualCount({ resource }: Stock, namespace: string | undefined, { counts, podsIn }: MakerDetails): number {
+export function usualCount(
+  { resource }: Stock,
+  namespace: string | undefined,
+  { counts, podsIn }: Pick<MakerDetails, 'counts' | 'podsIn'>,
+): number {
   const pods = podsIn.find((each) => each.namespace === namespace)?.count ?? counts.pods;
   if (pods === undefined || counts.nodes === undefined) return Infinity;
   const others = [

@@ -8,6 +8,8 @@ import { countOf, type Maker } from '../../evidence/objects/maker.ts';
 import type { ReadContext } from '../../evidence/source.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
+import { usualCount } from './piles.ts';
+import { readWithoutRecords } from './read-records.ts';
 import {
   FEWEST_OBJECTS,
   LIVE_THINGS,
@@ -29,6 +31,8 @@ const EVENTS: Kind = { apiVersion: 'v1', kind: 'Event', resource: 'events', name
 const [FEWEST_EVENTS, EVENTS_A_POD] = [10_000, 100];
 /** With fewer, a maker is not worth a count of its namespace's pods. */
 const FEWEST_SUSPECT = 500;
+/** With fewer, a kind is no flood by the usual thresholds, whoever makes it. */
+const FEWEST_OF_A_KIND = 10_000;
 const MOST_LOOKED_AT = 10;
 const IN_TURN = { concurrency: 2 };
 
@@ -60,13 +64,27 @@ export async function readMakerDetails(
   const histories = await pMap(largest(deployments, FEWEST_OBJECTS), (maker) => historyOf(maker, context), IN_TURN);
   const namespaceMakers = parts.objects.made?.find(({ resource }) => resource === 'namespaces')?.makers ?? [];
   const isGenerating = countOf(namespaceMakers.filter(({ naming }) => naming === 'generated')) >= FEWEST_OBJECTS;
+  const live = { counts, podsIn: podsIn.flat() };
+  const excessive = (parts.objects.made ?? []).filter((stock) => looksExcessive(stock, live));
   return {
     sampled,
+    withoutRecords: await readWithoutRecords(excessive, parts.objects, context),
     pendingIn: isGenerating ? await readPending(context) : undefined,
     counts: Object.fromEntries(Object.entries(counts).filter(([resource]) => LIVE_THINGS.includes(resource))),
-    podsIn: podsIn.flat(),
+    podsIn: live.podsIn,
     histories: histories.flat(),
   };
+}
+
+function looksExcessive(stock: Stock, live: Pick<MakerDetails, 'counts' | 'podsIn'>): boolean {
+  const exceeds = (count: number, namespace?: string): boolean =>
+    count >= FEWEST_SUSPECT && count > usualCount(stock, namespace, live);
+  const series = stock.makers.filter((maker) => mayFlood(stock, maker) && maker.naming !== 'revision');
+  return (
+    exceeds(countOf(series)) ||
+    series.some(({ count, namespace }) => exceeds(count, namespace)) ||
+    (stock.count >= FEWEST_OF_A_KIND && exceeds(stock.count))
+  );
 }
 
 function largest(makers: Maker[], fewest: number): Maker[] {

@@ -9,6 +9,8 @@ export interface Stock extends Kind {
   makers: Maker[];
   /** Only its first objects were listed. */
   isSample?: boolean;
+  /** How many stand for something that exists, and are left out of `makers`. */
+  records?: number;
 }
 
 /** What a Deployment says of its own history. */
@@ -21,6 +23,8 @@ export interface History {
 export interface MakerDetails {
   /** The kinds that the census leaves out for their numbers. */
   sampled: Stock[];
+  /** These take the place of the census's stocks of their kinds. */
+  withoutRecords?: Stock[];
   /** Of those in `LIVE_THINGS` that could be counted, in the whole cluster. */
   counts: Record<string, number>;
   podsIn: { namespace: string; count: number }[];

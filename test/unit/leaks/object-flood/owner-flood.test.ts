@@ -246,3 +246,62 @@ test('holds its share of the database, for the forecast', async () => {
   const { findings, snapshot } = await cluster.scan(ownerFlood);
   expect(heldOf(findings[0]!, { name: 'database-bytes', used: 4000, limit: 9000 }, snapshot)).toBe(3000);
 });
+
+describe('records', () => {
+  const REPORT = 'scan.test/v1/Report';
+  const nameOf = (at: number) => `app${at}-6d4cf56db6`;
+  const uidOf = (at: number) => `0b9e4c52-6f0e-4d1c-beef-${String(at).padStart(12, '0')}`;
+  const workloads = (count: number, metadata = {}) =>
+    many(count, 'apps/v1/ReplicaSet', (at) => ({ name: nameOf(at), uid: uidOf(at), ...metadata }));
+  const reports = (count: number, make: (at: number) => object) =>
+    many(count, REPORT, (at) => ({ name: hashOf(at), namespace: 'scanner', ...managedBy('scanner'), ...make(at) }));
+  const leases = (minutes: number) =>
+    hashed(1000, 'coordination.k8s.io/v1/Lease', { managedFields: [{ time: ago(minutes) }] });
+  const WAYS: [string, (at: number) => object][] = [
+    ['name in their own', (at) => ({ name: `replicaset-${nameOf(at % 600)}-${hashOf(at)}` })],
+    ['UID in their own name', (at) => ({ name: `${uidOf(at % 600)}.${hashOf(at)}` })],
+    ['name in a label', (at) => ({ labels: { 'scan.test/target': nameOf(at % 600) } })],
+  ];
+
+  test.each(WAYS)("that have a workload's %s are a flood only once the workloads have gone", async (_, make) => {
+    expect(await findingsIn(workloads(600), reports(1200, make))).toEqual([]);
+    expect(await findingsIn(workloads(100), reports(1200, make))).toMatchObject([{ held: { objects: 1000 } }]);
+  });
+
+  test('hide no flood of their kind, nor many for each workload', async () => {
+    const leaked = hashed(1000, REPORT);
+    expect(await findingsIn(workloads(600), reports(1200, WAYS[0][1]), leaked)).toMatchObject([
+      { subject: { name: 'token-*' }, held: { objects: 1000 } },
+    ]);
+    const repeated = reports(1500, (at) => ({ labels: { target: nameOf(at % 50) } }));
+    expect(await findingsIn(workloads(600), repeated)).toMatchObject([{ held: { objects: 1250 } }]);
+  });
+
+  test('are not those that own what they name, nor workloads, nor revisions', async () => {
+    const owned = workloads(600, ownedBy('Report', 'a', 'scan.test/v1'));
+    const kindsIn = async (...objects) => (await findingsIn(...objects)).map(({ held }) => held.objects);
+    expect(await kindsIn(owned, reports(1200, WAYS[0][1]))).toContain(1200);
+    expect(await kindsIn(hashed(1000, 'apps/v1/Deployment'), hashed(1000, 'v1/Service'))).toEqual([1000, 1000]);
+    const secrets = many(1200, 'v1/Secret', WAYS[0][1]);
+    expect(await kindsIn(workloads(600), deployment({}), secrets, helmHistory('shop', 102))).toEqual([102]);
+  });
+
+  test('are no flood by their total either', async () => {
+    const owner = (at: number) => ({ ownerReferences: [{ kind: 'ReplicaSet', name: nameOf(at), uid: uidOf(at) }] });
+    const scan = async (live: number) => {
+      const cluster = clusterOf(
+        workloads(live),
+        reports(10_000, (at) => owner(at % 2500)),
+      );
+      return (await counting(cluster, { nodes: 1, pods: 10, 'reports.scan.test': 10_000 }).scan(objectFlood)).findings;
+    };
+    expect([await scan(2500), await scan(0)]).toMatchObject([[], [{ held: { objects: 10_000 } }]]);
+  });
+
+  test('Leases are in use for as long as they are renewed', async () => {
+    expect([await findingsIn(leases(1)), await findingsIn(leases(60))]).toMatchObject([
+      [],
+      [{ held: { objects: 1000 } }],
+    ]);
+  });
+});
