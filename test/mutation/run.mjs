@@ -18,7 +18,22 @@ const REACH = [
     /^src\/(actions\/|teardown\/actions\/|engine\/(budget|pace|lock\/|signal-gauge)|platform\/kube\/throttle)|\.action\.ts$/,
     'refusals',
   ],
+  [/^src\/(lint\/fix|daemon\/notify)\//, 'exits'],
   [/^src\/(core|evidence|leaks|relieve|teardown)\//, 'reasons'],
+];
+/** The first pattern that matches a file says which tests may miss its guards. */
+const TESTS = [
+  [/^src\/lint\//, ['test/unit/lint/fix.test.ts']],
+  [/^src\/daemon\//, ['test/unit/daemon/notify.test.ts']],
+  [
+    /^src\//,
+    [
+      'test/unit/{actions,leaks,relieve,teardown}/**/*.test.ts',
+      'test/unit/engine/*.test.ts',
+      'test/unit/commands/history/undo.test.ts',
+      'test/unit/platform/throttle.test.ts',
+    ],
+  ],
 ];
 const read = (path) => readFileSync(path, 'utf8');
 const sources = readdirSync('src', { recursive: true })
@@ -47,12 +62,7 @@ const vitest = await createVitest(
   {
     config: false,
     watch: false,
-    include: [
-      'test/unit/{actions,leaks,relieve,teardown}/**/*.test.ts',
-      'test/unit/engine/*.test.ts',
-      'test/unit/commands/history/undo.test.ts',
-      'test/unit/platform/throttle.test.ts',
-    ],
+    include: [...new Set(guards.flatMap(({ path }) => TESTS.find(([pattern]) => pattern.test(path))[1]))],
     setupFiles: 'test/mutation/switch.mjs',
     reporters: [{}],
     silent: true,

@@ -116,6 +116,30 @@ test('a finding that flaps is news again only after an hour, and no node can sil
   expect(counts).toEqual([1, 0, 1, 0, 0, 1]);
 });
 
+test('a controller that stops while it posts leaves the notice to the next', async () => {
+  const { world, leader } = cluster();
+  Object.assign(world, { report: reportOf([], 1), answer: { problem: 'the webhook did not answer in time' } });
+  const notifier = leader();
+  for (let count = 0; count < 12; count++) await notifier.pass({ ...term, signal: AbortSignal.abort() });
+  expect([world.dropped, world.stored]).toEqual([[], undefined]);
+});
+
+test("an agent's findings are its own node's, and bounded in number and length", () => {
+  const findings = Array.from({ length: 30 }, (_, id) => critical('other', { id: `${id}`, summary: 'a'.repeat(900) }));
+  expect(criticalsOf(reportOf(findings), 'own')).toMatchObject(
+    Array(20).fill({ node: 'own', summary: 'a'.repeat(500) }),
+  );
+  expect(criticalsOf(reportOf(findings), undefined)).toHaveLength(30);
+});
+
+test('what is remembered fits an annotation, tells nodes apart, and has no skipped action', () => {
+  const report = emptyReport({ actions: [{ ...deletion(0), outcome: 'skipped' }] });
+  const criticals = Array.from({ length: 8001 }, (_, index) => ({ id: 'same', node: `n${index}` }));
+  const { news, next } = newsOf(nothingPosted(undefined), criticals, report, 1e12);
+  expect([news.findings.length, news.actions]).toEqual([8000, []]);
+  expect(JSON.stringify(next).length).toBeLessThan(256 * 1024);
+});
+
 test("Slack's text is grouped, bounded and mentions nobody", () => {
   const summary = '<!channel> <http://localhost|a> & @here [a](b)\nfake';
   const findings = Array.from({ length: 500 }, (_, index) =>
