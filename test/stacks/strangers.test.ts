@@ -14,6 +14,7 @@ describeLab("a node with another runtime's sandboxes", (lab) => {
     lab.sh(`rm -f /run/hidden; systemd-run --unit ${unit} ${HIDDEN}; until [ -e /run/hidden ]; do sleep 0.1; done`);
 
   it('takes no address or host port as free while a namespace hides its own', async () => {
+    await lab.sh('mkdir -p /var/lib/cni/networks/lab && touch /var/lib/cni/networks/lab/lock');
     await lab.fault('mapped-lease');
     await hide(`runsc-${ID}`);
     expect((await scan()).findings).toEqual([]);
@@ -44,7 +45,7 @@ describeLab("a node with another runtime's sandboxes", (lab) => {
   });
 
   it('names what it cannot see without koffi, and takes that for no fault', async () => {
-    await lab.sh(`cp -r $(dirname $(realpath $(which bilge))) /tmp/bare; echo '{"type":"module"}' >/tmp/bare/package.json
+    await lab.sh(`cp -r $(dirname $(realpath $(which bilge))) /tmp/bare
       systemd-run --unit watcher unshare --user tail -f /etc/passwd
       until ls -l /proc/$(systemctl show --value -p MainPID watcher)/fd | grep inotify; do sleep 0.1; done`);
     await lab.fault('block-loops');
