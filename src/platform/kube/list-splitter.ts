@@ -11,8 +11,11 @@ const CLOSE_OBJECT = 0x7d;
 /** The list is at depth 1, and the commas between its items at depth 2. */
 const ITEMS_DEPTH = 2;
 
+/** Up to the first value: `{"metadata":{"name":`, or `{"cells":`. */
+const OPENING = /^(?:\{"\w+":)+/;
+
 /** Far above etcd's limit for one object. */
-const MOST_PENDING_BYTES = 64 * 1024 * 1024;
+export const MOST_PENDING_BYTES = 64 * 1024 * 1024;
 
 /** A list without its items. */
 export interface Envelope {
@@ -21,11 +24,18 @@ export interface Envelope {
 
 export class MalformedList extends Error {}
 
+export interface Splitter {
+  /** Returns the items that this chunk completes. */
+  push(chunk: Buffer): unknown[];
+  /** Undefined when the list stopped before its end. */
+  end(): Envelope | undefined;
+}
+
 /**
  * Takes the items out of a JSON list as its bytes arrive, holding one chunk and one item at most. It only looks for
  * where items end: every byte is still checked by `JSON.parse`. UTF-8 never uses an ASCII byte inside a character.
  */
-export class ListSplitter {
+export class ListSplitter implements Splitter {
   #envelope = '';
   #pending: Buffer[] = [];
   #pendingBytes = 0;
@@ -36,6 +46,8 @@ export class ListSplitter {
   #inItems = false;
   #afterComma = false;
   #head: string | undefined;
+  /** A comma, and how the first item began. Empty once it has misled. */
+  #seam: Buffer | undefined;
   readonly #key: string;
 
   constructor(key: 'items' | 'rows' = 'items') {
@@ -47,8 +59,28 @@ export class ListSplitter {
     return this.#head && parseJson(`${this.#head}]}`);
   }
 
-  /** Returns the items that this chunk completes. */
   push(chunk: Buffer): unknown[] {
+    const seam = this.#inItems && this.#seam?.length ? chunk.lastIndexOf(this.#seam) : -1;
+    const items = seam < 0 ? undefined : this.#itemsBefore(chunk.subarray(0, seam));
+    return items ? items.concat(this.#scan(chunk.subarray(seam + 1))) : this.#scan(chunk);
+  }
+
+  /** The items of a list begin alike, which spares looking at each byte. The guess was right if the text before it parses. */
+  #itemsBefore(last: Buffer): unknown[] | undefined {
+    const items = parseJson(`[${Buffer.concat([...this.#pending, last]).toString()}]`);
+    if (!Array.isArray(items) || items.length === 0) {
+      this.#seam = Buffer.alloc(0);
+      return undefined;
+    }
+    this.#pending = [];
+    this.#pendingBytes = 0;
+    this.#depth = ITEMS_DEPTH;
+    this.#inString = false;
+    this.#afterComma = true;
+    return items as unknown[];
+  }
+
+  #scan(chunk: Buffer): unknown[] {
     let items: unknown[] = [];
     let start = 0;
     let lastComma = -1;
@@ -85,7 +117,6 @@ export class ListSplitter {
     return items;
   }
 
-  /** Undefined when the list stopped before its end. */
   end(): Envelope | undefined {
     const text = this.#envelope + this.#take(Buffer.alloc(0));
     if (text.trim() === '' || (this.#depth > 0 && /^\s*\{/.test(text))) return undefined;
@@ -121,7 +152,9 @@ export class ListSplitter {
   }
 
   #takeItems(last: Buffer, beforeComma: boolean): unknown[] {
-    const items = parseJson(`[${this.#take(last)}]`);
+    const text = this.#take(last);
+    this.#seam ??= Buffer.from(OPENING.exec(text)?.[0].replace(/^/, ',') ?? '');
+    const items = parseJson(`[${text}]`);
     if (!Array.isArray(items) || (items.length === 0 && (beforeComma || this.#afterComma))) throw new MalformedList();
     this.#afterComma = beforeComma;
     return items;

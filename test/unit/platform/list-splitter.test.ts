@@ -33,6 +33,21 @@ test('agrees with JSON.parse however the bytes arrive', () => {
   );
 });
 
+test('is not misled by what only looks like the start of an item', () => {
+  const { tree } = fc.letrec((tie) => ({
+    tree: fc.record(
+      { cells: fc.array(fc.oneof({ maxDepth: 2 }, awkward, fc.constant(',{"cells":'), tie('tree')), { maxLength: 2 }) },
+      { noNullPrototype: true },
+    ),
+  }));
+  fc.assert(
+    fc.property(fc.array(tree, { size: 'medium' }), fc.array(tree), chunkSizes, (items, after, sizes) => {
+      expect(split(Buffer.from(JSON.stringify({ items, after })), sizes)).toEqual({ items, after });
+    }),
+    settings,
+  );
+});
+
 test('never takes part of a list for the whole', () => {
   fc.assert(
     fc.property(list, chunkSizes, fc.nat(), (bytes, sizes, cut) => {
@@ -54,8 +69,10 @@ test.each([
   '{"items":[1,]}',
   '{"items":[,1]}',
   '{"items":[{}{}]}',
+  '{"items":[{"a":1},{"a":2},,{"a":3}]}',
+  '{"items":[{"a":1},{"a":2}],[{},{"a":3}]}',
   '{"items":[1}}',
   '{"items":[1]}{"kind":"Status"}',
 ])('rejects %s', (text) => {
-  for (const size of [1, 100]) expect(() => split(Buffer.from(text), [size])).toThrow(MalformedList);
+  for (const size of [1, 18, 100]) expect(() => split(Buffer.from(text), [size])).toThrow(MalformedList);
 });
