@@ -4,7 +4,14 @@ import { Agent, type ClientRequest } from 'node:http';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import type { Duplex } from 'node:stream';
-import { checkServerIdentity, connect as connectTls, type ConnectionOptions, type PeerCertificate } from 'node:tls';
+import {
+  checkServerIdentity,
+  connect as connectTls,
+  createSecureContext,
+  type ConnectionOptions,
+  type PeerCertificate,
+  type SecureContext,
+} from 'node:tls';
 import { messageOf } from '../../../core/errors.ts';
 import { untilAborted } from '../../abort.ts';
 import type { Route } from '../access.ts';
@@ -22,6 +29,7 @@ export class Pool extends Agent {
   readonly #route: Route;
   readonly #connectMs: number;
   readonly #dialling = new Set<AbortController>();
+  #trust?: { ca: Route['ca']; context: SecureContext };
 
   constructor(where: string, route: Route, credential: Credential, connectMs: number) {
     super({ keepAlive: true, timeout: IDLE_MS });
@@ -52,7 +60,7 @@ export class Pool extends Agent {
     try {
       const { ca, latestCa } = this.#route;
       const route = { ...this.#route, ca: latestCa ? await untilAborted(latestCa(), attempt.signal) : ca };
-      return await dial(route, this.credential, attempt.signal);
+      return await dial(route, () => this.#contextFor(route), attempt.signal);
     } catch (error) {
       throw attempt.signal.aborted ? silent(this.#where, this.#connectMs, false) : unreachable(this.#where, error);
     } finally {
@@ -60,10 +68,18 @@ export class Pool extends Agent {
       this.#dialling.delete(attempt);
     }
   }
+
+  /** Making one costs more than a handshake. */
+  #contextFor({ ca }: Route): SecureContext {
+    const { cert, key } = this.credential;
+    if (!this.#trust || this.#trust.ca !== ca)
+      this.#trust = { ca, context: createSecureContext({ ca, cert, key, allowPartialTrustChain: true }) };
+    return this.#trust.context;
+  }
 }
 
 /** A socket that is ready for HTTP with the server: through the proxy, and past the TLS handshake. */
-async function dial(route: Route, { cert, key }: Credential, signal: AbortSignal): Promise<Socket> {
+async function dial(route: Route, secureContext: () => SecureContext, signal: AbortSignal): Promise<Socket> {
   const { server, proxy, serverName = addressOf(server).host } = route;
   const layers: Socket[] = [];
   // A layer's error also reaches whoever uses it; with no listener here it would end the process.
@@ -82,7 +98,7 @@ async function dial(route: Route, { cert, key }: Credential, signal: AbortSignal
     }
     socket.setNoDelay();
     if (server.protocol !== 'https:') return socket;
-    const secure = keep(connectTls({ socket, cert, key, ...trustIn(route, serverName) }));
+    const secure = keep(connectTls({ socket, secureContext: secureContext(), ...trustIn(route, serverName) }));
     await once(secure, 'secureConnect', { signal });
     return secure;
   } catch (error) {

@@ -37,6 +37,11 @@ export interface Listener {
   onSilence(): Error;
 }
 
+/** Each of these is a trip to another thread. */
+const UNZIPPED_BYTES = 512 * 1024;
+/** Text that is much longer gets pages of its own from the kernel. */
+const PIECE_BYTES = 64 * 1024;
+
 const USER_AGENT = `bilge/${manifest.version} (${process.platform}/${process.arch})`;
 
 /** Without any user name or password that the URL holds. */
@@ -123,11 +128,12 @@ export class Transport {
     const isCompressed = incoming.headers['content-encoding'] === 'gzip';
     try {
       const chunks = isCompressed
-        ? pipeline(incoming, createGunzip({ chunkSize: 64 * 1024 }), () => undefined)
+        ? pipeline(incoming, createGunzip({ chunkSize: UNZIPPED_BYTES }), () => undefined)
         : incoming;
       for await (const chunk of chunks) {
         listener?.onHeard();
-        yield chunk as Buffer;
+        for (let at = 0; at < (chunk as Buffer).length; at += PIECE_BYTES)
+          yield (chunk as Buffer).subarray(at, at + PIECE_BYTES);
       }
     } catch (error) {
       throw broken(this.where, error);
