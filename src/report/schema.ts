@@ -37,6 +37,7 @@ import { ACTION_NAMES } from '../engine/actions.ts';
 /** Stops compiling when a field is added to the type, or removed from it, and not here. */
 type Shape<Type> = { [Field in keyof Required<Type>]: ZodType<Type[Field]> };
 
+// Making these takes a tenth of a scan, which seldom meets a report to check, so the larger are made when first used.
 const time = iso.datetime({ offset: true });
 const count = int().min(0);
 const texts = array(string());
@@ -46,72 +47,82 @@ const held: ZodType<Held> = object(Object.fromEntries(RESOURCES.map((resource) =
   .catchall(number())
   .describe('Amounts by resource. More resources may be added.');
 
-const subject = object({
-  kind: string(),
-  namespace: string().optional(),
-  name: string(),
-  uid: string().optional(),
-  path: string().optional().describe('A byte that is not UTF-8 is the lone surrogate U+DC00 plus that byte.'),
-  file: string().optional().describe('Where a linted spec is.'),
-  line: count.optional(),
-  column: count.optional(),
-} satisfies Shape<Subject>);
+const subject = lazy(() =>
+  object({
+    kind: string(),
+    namespace: string().optional(),
+    name: string(),
+    uid: string().optional(),
+    path: string().optional().describe('A byte that is not UTF-8 is the lone surrogate U+DC00 plus that byte.'),
+    file: string().optional().describe('Where a linted spec is.'),
+    line: count.optional(),
+    column: count.optional(),
+  } satisfies Shape<Subject>),
+);
 
-const remedy = object({
-  risk: enumOf(RISKS),
-  summary: string(),
-  command: string().optional().describe('The bilge command that carries it out, unless it is manual.'),
-  further: object({ summary: string(), command: string() })
-    .optional()
-    .describe('The disruptive rest of a safe remedy.'),
-  commands: texts.optional().describe('For a person to type.'),
-  lines: texts.optional().describe('YAML to add to the spec.'),
-} satisfies Shape<ReportedRemedy>);
+const remedy = lazy(() =>
+  object({
+    risk: enumOf(RISKS),
+    summary: string(),
+    command: string().optional().describe('The bilge command that carries it out, unless it is manual.'),
+    further: object({ summary: string(), command: string() })
+      .optional()
+      .describe('The disruptive rest of a safe remedy.'),
+    commands: texts.optional().describe('For a person to type.'),
+    lines: texts.optional().describe('YAML to add to the spec.'),
+  } satisfies Shape<ReportedRemedy>),
+);
 
-const victim = object({
-  subject,
-  what: string(),
-  count: count.optional().describe('How many times, such as the runs that were missed.'),
-} satisfies Shape<Victim>);
+const victim = lazy(() =>
+  object({
+    subject,
+    what: string(),
+    count: count.optional().describe('How many times, such as the runs that were missed.'),
+  } satisfies Shape<Victim>),
+);
 
-const finding = object({
-  id: string().describe('The same leak has the same id in every run.'),
-  rule: string(),
-  severity: enumOf(SEVERITIES),
-  node: string().optional(),
-  subject,
-  summary: string(),
-  cause: string(),
-  evidence: texts,
-  victims: array(victim).optional().describe('What suffers from it, where that can be known. The worst off first.'),
-  moreVictims: count.optional().describe('How many more there are than victims lists.'),
-  held,
-  outlook: string().optional().describe('Which limit it runs into, and when.'),
-  remedy,
-  prevention: string(),
-  causedBy: texts.optional().describe('The ids of the findings that explain this one. They stand before it.'),
-  causes: texts.optional().describe('The ids of those that this one explains.'),
-  labels: record(string(), string()).optional().describe("In a report object: the subject's labels."),
-  staleSince: time.optional().describe("It comes from a node's report that nothing has vouched for since this time."),
-} satisfies Shape<ReportedFinding>);
+const finding = lazy(() =>
+  object({
+    id: string().describe('The same leak has the same id in every run.'),
+    rule: string(),
+    severity: enumOf(SEVERITIES),
+    node: string().optional(),
+    subject,
+    summary: string(),
+    cause: string(),
+    evidence: texts,
+    victims: array(victim).optional().describe('What suffers from it, where that can be known. The worst off first.'),
+    moreVictims: count.optional().describe('How many more there are than victims lists.'),
+    held,
+    outlook: string().optional().describe('Which limit it runs into, and when.'),
+    remedy,
+    prevention: string(),
+    causedBy: texts.optional().describe('The ids of the findings that explain this one. They stand before it.'),
+    causes: texts.optional().describe('The ids of those that this one explains.'),
+    labels: record(string(), string()).optional().describe("In a report object: the subject's labels."),
+    staleSince: time.optional().describe("It comes from a node's report that nothing has vouched for since this time."),
+  } satisfies Shape<ReportedFinding>),
+);
 
-const limit = object({
-  name: string(),
-  node: string().optional(),
-  namespace: string().optional(),
-  used: number(),
-  limit: number(),
-  exhaustedAt: time.optional(),
-  detail: string().optional().describe('A related figure, in words.'),
-  trend: object({ shape: enumOf(['linear', 'multiplying']), perHour: number() })
-    .optional()
-    .describe('What is added in an hour, or for multiplying the factor by which it grows in an hour.'),
-  drivenBy: string().optional().describe('The id of the finding that drives the growth.'),
-  topHolder: string().optional().describe('Who holds the most of it, or adds the most, in words.'),
-  history: array(tuple([number(), number()]))
-    .optional()
-    .describe('Past readings, oldest first: seconds since the epoch, and what was used.'),
-} satisfies Shape<Limit>);
+const limit = lazy(() =>
+  object({
+    name: string(),
+    node: string().optional(),
+    namespace: string().optional(),
+    used: number(),
+    limit: number(),
+    exhaustedAt: time.optional(),
+    detail: string().optional().describe('A related figure, in words.'),
+    trend: object({ shape: enumOf(['linear', 'multiplying']), perHour: number() })
+      .optional()
+      .describe('What is added in an hour, or for multiplying the factor by which it grows in an hour.'),
+    drivenBy: string().optional().describe('The id of the finding that drives the growth.'),
+    topHolder: string().optional().describe('Who holds the most of it, or adds the most, in words.'),
+    history: array(tuple([number(), number()]))
+      .optional()
+      .describe('Past readings, oldest first: seconds since the epoch, and what was used.'),
+  } satisfies Shape<Limit>),
+);
 
 const holding: ZodType<Holding> = object({
   subject,
@@ -125,34 +136,38 @@ const holding: ZodType<Holding> = object({
     .describe('They add up to its amount.'),
 } satisfies Shape<Holding>).meta({ id: 'holder' });
 
-const account = object({
-  resource: enumOf(ACCOUNTED),
-  node: string().optional(),
-  name: string().describe('The mount point, or for a limit that is per user, the user.'),
-  unit: string().describe('What is counted, such as bytes or watches.'),
-  used: number(),
-  limit: number(),
-  unaccounted: number().describe("What is used, less the holders' amounts. It may be negative."),
-  holders: array(holding).describe('The largest first, or between two readings the fastest growing.'),
-  signals: texts.optional().describe("The kubelet's signals that measure it."),
-  evictsAt: number().optional().describe('The kubelet evicts when this much is used.'),
-  perHour: number().optional(),
-  exhaustedAt: time.optional().describe('When evictsAt, or else the limit, is reached at that rate.'),
-  detail: string().optional().describe('Which limit this is, or how it was counted.'),
-  partial: boolean().optional().describe('The count was cut short, so each holder has at least its amount.'),
-  countedAt: time.optional().describe("In a node's report: when it was counted."),
-} satisfies Shape<Account>);
+const account = lazy(() =>
+  object({
+    resource: enumOf(ACCOUNTED),
+    node: string().optional(),
+    name: string().describe('The mount point, or for a limit that is per user, the user.'),
+    unit: string().describe('What is counted, such as bytes or watches.'),
+    used: number(),
+    limit: number(),
+    unaccounted: number().describe("What is used, less the holders' amounts. It may be negative."),
+    holders: array(holding).describe('The largest first, or between two readings the fastest growing.'),
+    signals: texts.optional().describe("The kubelet's signals that measure it."),
+    evictsAt: number().optional().describe('The kubelet evicts when this much is used.'),
+    perHour: number().optional(),
+    exhaustedAt: time.optional().describe('When evictsAt, or else the limit, is reached at that rate.'),
+    detail: string().optional().describe('Which limit this is, or how it was counted.'),
+    partial: boolean().optional().describe('The count was cut short, so each holder has at least its amount.'),
+    countedAt: time.optional().describe("In a node's report: when it was counted."),
+  } satisfies Shape<Account>),
+);
 
-const source = object({
-  name: string(),
-  status: enumOf(['ok', 'absent', 'failed']).describe('absent: known not to be there. failed: unknown.'),
-  detail: string().optional(),
-  code: enumOf(['forbidden', 'unavailable', 'error'])
-    .optional()
-    .describe('Why it failed, or with ok why a part is missing.'),
-  line: count.optional().describe("Where the fault is, if the name is a file's."),
-  column: count.optional(),
-} satisfies Shape<SourceStatus>);
+const source = lazy(() =>
+  object({
+    name: string(),
+    status: enumOf(['ok', 'absent', 'failed']).describe('absent: known not to be there. failed: unknown.'),
+    detail: string().optional(),
+    code: enumOf(['forbidden', 'unavailable', 'error'])
+      .optional()
+      .describe('Why it failed, or with ok why a part is missing.'),
+    line: count.optional().describe("Where the fault is, if the name is a file's."),
+    column: count.optional(),
+  } satisfies Shape<SourceStatus>),
+);
 
 export const actionSchema = object({
   finding: string().describe("The finding's id."),
@@ -182,69 +197,79 @@ export const actionSchema = object({
   undoneBy: string().optional().describe('The id of the action that has reversed it.'),
 } satisfies Shape<ReportedAction>);
 
-const actionTotals = object({
-  since: time.describe('When the count began.'),
-  done: count,
-  failed: count,
-  freed: held,
-} satisfies Shape<ActionTotals>).describe('All that the daemons have done, of which `actions` lists only the latest.');
-
-const ruleCoverage = object({
-  id: string(),
-  status: enumOf(RULE_STATUSES).describe(
-    'blind: a source that it needs failed. skipped: one is out of reach, as for many roles. idle: one is absent.',
+const actionTotals = lazy(() =>
+  object({
+    since: time.describe('When the count began.'),
+    done: count,
+    failed: count,
+    freed: held,
+  } satisfies Shape<ActionTotals>).describe(
+    'All that the daemons have done, of which `actions` lists only the latest.',
   ),
-  lacks: texts.optional().describe('The sources that it went without.'),
-  faults: texts.optional().describe('It ran, but these sources failed when they should have answered.'),
-  blindOn: texts.optional().describe('The nodes whose agents say that it was blind.'),
-} satisfies Shape<RuleCoverage>);
+);
 
-const coverage = object({
-  scopes: array(enumOf(['cluster', 'node'])),
-  context: string().optional(),
-  server: string().optional(),
-  as: string().optional().describe('The user that --as named.'),
-  asGroups: array(string()).optional(),
-  namespace: string().optional().describe('The only namespaces that were looked at, joined by commas.'),
-  selector: string().optional(),
-  node: string().optional().describe('The machine that was inspected.'),
-  nodes: object({ inspected: count, total: count.optional() }),
-  unreported: array(
-    object({
-      node: string(),
-      status: enumOf(UNREPORTED_STATUSES),
-      nodeType: enumOf(NODE_TYPES).optional().describe('Why no agent can run there.'),
-      since: time.optional(),
-    }),
-  )
-    .optional()
-    .describe('Where agents are installed: the nodes for which no current report stands.'),
-  controllerAt: time
-    .optional()
-    .describe("The cluster's rules are from the controller's report, which was read at this time."),
-  omitted: count.optional().describe('Findings that a report object had no room for.'),
-  rules: array(ruleCoverage),
-  linted: object({
-    files: count,
-    workloads: count,
-    skipped: count.optional(),
-    ignored: count.optional(),
-    known: count.optional().describe('Findings and faults that the baseline has too.'),
-    mayBeEmpty: boolean().optional().describe('--allow-empty was given.'),
-  }).optional(),
-  excluded: count.optional().describe("Findings that the config's exclusions hid."),
-  young: count.optional().describe('What would be findings with no minimum age.'),
-  filtered: count.optional().describe('Findings that --finding, -l or -n hid.'),
-  onlyFindings: texts.optional().describe('The ids given to --finding.'),
-  onlyRules: texts.optional().describe('The ids given to --rule.'),
-  rulesOff: texts.optional().describe('Those that --skip-rule or the config turned off.'),
-} satisfies Shape<Coverage>).describe('What was looked at. Nothing outside it has an all-clear.');
+const ruleCoverage = lazy(() =>
+  object({
+    id: string(),
+    status: enumOf(RULE_STATUSES).describe(
+      'blind: a source that it needs failed. skipped: one is out of reach, as for many roles. idle: one is absent.',
+    ),
+    lacks: texts.optional().describe('The sources that it went without.'),
+    faults: texts.optional().describe('It ran, but these sources failed when they should have answered.'),
+    blindOn: texts.optional().describe('The nodes whose agents say that it was blind.'),
+  } satisfies Shape<RuleCoverage>),
+);
 
-const verdict = object({
-  status: enumOf(VERDICTS).describe('Exit status 0, 1 and 2.'),
-  failOn: enumOf(SEVERITIES).describe('The least severity that counts as found.'),
-  summary: string().describe('The Result line.'),
-} satisfies Shape<ReportedVerdict>);
+const coverage = lazy(() =>
+  object({
+    scopes: array(enumOf(['cluster', 'node'])),
+    context: string().optional(),
+    server: string().optional(),
+    as: string().optional().describe('The user that --as named.'),
+    asGroups: array(string()).optional(),
+    namespace: string().optional().describe('The only namespaces that were looked at, joined by commas.'),
+    selector: string().optional(),
+    node: string().optional().describe('The machine that was inspected.'),
+    nodes: object({ inspected: count, total: count.optional() }),
+    unreported: array(
+      object({
+        node: string(),
+        status: enumOf(UNREPORTED_STATUSES),
+        nodeType: enumOf(NODE_TYPES).optional().describe('Why no agent can run there.'),
+        since: time.optional(),
+      }),
+    )
+      .optional()
+      .describe('Where agents are installed: the nodes for which no current report stands.'),
+    controllerAt: time
+      .optional()
+      .describe("The cluster's rules are from the controller's report, which was read at this time."),
+    omitted: count.optional().describe('Findings that a report object had no room for.'),
+    rules: array(ruleCoverage),
+    linted: object({
+      files: count,
+      workloads: count,
+      skipped: count.optional(),
+      ignored: count.optional(),
+      known: count.optional().describe('Findings and faults that the baseline has too.'),
+      mayBeEmpty: boolean().optional().describe('--allow-empty was given.'),
+    }).optional(),
+    excluded: count.optional().describe("Findings that the config's exclusions hid."),
+    young: count.optional().describe('What would be findings with no minimum age.'),
+    filtered: count.optional().describe('Findings that --finding, -l or -n hid.'),
+    onlyFindings: texts.optional().describe('The ids given to --finding.'),
+    onlyRules: texts.optional().describe('The ids given to --rule.'),
+    rulesOff: texts.optional().describe('Those that --skip-rule or the config turned off.'),
+  } satisfies Shape<Coverage>).describe('What was looked at. Nothing outside it has an all-clear.'),
+);
+
+const verdict = lazy(() =>
+  object({
+    status: enumOf(VERDICTS).describe('Exit status 0, 1 and 2.'),
+    failOn: enumOf(SEVERITIES).describe('The least severity that counts as found.'),
+    summary: string().describe('The Result line.'),
+  } satisfies Shape<ReportedVerdict>),
+);
 
 /** The source of schemas/report.schema.json. Its objects are open, because fields may be added. */
 export const reportSchema = object({
