@@ -1,4 +1,5 @@
 import { nodeTypeOf, type NodeType } from '../../core/node-type.ts';
+import { isoTime } from '../../core/time.ts';
 import { NODE_CONDITION } from '../../report/objects.ts';
 import { isTargeted, type PlacedNode, type Placement } from './placement.ts';
 
@@ -80,5 +81,5 @@ export function staleSinceOf(
   );
   const latest = Math.max(...times);
   if (!isBehind && now - latest <= staleAfterMs && latest >= lostAt) return undefined;
-  return new Date(times.length > 0 ? latest : observedAt).toISOString();
+  return isoTime(times.length > 0 ? latest : observedAt);
 }

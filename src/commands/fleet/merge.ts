@@ -3,6 +3,7 @@ import { SEVERITIES, type Limit } from '../../core/finding.ts';
 import { isInNamespaces } from '../../core/namespaces.ts';
 import { counted, listed } from '../../core/prose.ts';
 import type { Report, ReportedFinding, RuleCoverage, Unreported } from '../../core/report.ts';
+import { isoTime } from '../../core/time.ts';
 import { keyOf } from '../../engine/forecast/limits.ts';
 import type { Origin } from '../../evidence/snapshot.ts';
 import { sumTotals } from '../../report/objects.ts';
@@ -204,7 +205,7 @@ export function fromController(accepted: Accepted, wishes: Wishes, origin: Origi
   return {
     schemaVersion: 1,
     command: 'scan',
-    observedAt: new Date(now).toISOString(),
+    observedAt: isoTime(now),
     coverage: { ...origin, nodes: { inspected: 0 }, rules, excluded, omitted, young, filtered, controllerAt, rulesOff },
     findings,
     limits: limits.filter(({ namespace }) => namespace === undefined || isInNamespaces(origin.namespace, namespace)),

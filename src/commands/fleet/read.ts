@@ -1,5 +1,6 @@
 import { messageOf } from '../../core/errors.ts';
 import type { Report } from '../../core/report.ts';
+import { isoTime } from '../../core/time.ts';
 import { rules } from '../../leaks/index.ts';
 import { ApiError, ProxyError, type KubeApi } from '../../platform/kube/api.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
@@ -81,7 +82,7 @@ export async function readNodeReport(
   const empty: Report = {
     schemaVersion: 1,
     command: 'scan',
-    observedAt: new Date().toISOString(),
+    observedAt: isoTime(Date.now()),
     coverage: { scopes: ['node'], context: api.context, server: api.server, node, nodes: { inspected: 0 }, rules: [] },
     findings: [],
     limits: [],

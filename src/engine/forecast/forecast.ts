@@ -1,5 +1,6 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { Finding, Limit, Trend } from '../../core/finding.ts';
+import { isoTime } from '../../core/time.ts';
 import type { Assessment } from '../assess.ts';
 import { findClimbs } from './climbs.ts';
 import { findDoublings } from './doublings.ts';
@@ -60,7 +61,7 @@ function forecastOf(limit: Limit, series: Series, assessment: Assessment): Parti
   const prediction = predict({ ...series, used: series.lasting ?? series.used }, ceilingOf(limit, assessment.snapshot));
   if (!prediction) return {};
   const { at, trend, drivenBy } = prediction;
-  return { exhaustedAt: new Date(Math.round(at / 1000) * 1000).toISOString(), trend, drivenBy };
+  return { exhaustedAt: isoTime(Math.round(at / 1000) * 1000), trend, drivenBy };
 }
 
 /** The largest of the leaks that a schedule still adds to. */

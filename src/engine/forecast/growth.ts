@@ -3,6 +3,7 @@ import type { Finding, Limit } from '../../core/finding.ts';
 import { measureOf, RESOURCES } from '../../core/held.ts';
 import { formatCount } from '../../core/prose.ts';
 import { formatBytes } from '../../core/quantity.ts';
+import { isoTime } from '../../core/time.ts';
 import type { Snapshot } from '../../evidence/snapshot.ts';
 import { isLimitInBytes } from '../../report/wording/limits.ts';
 import type { Assessment } from '../assess.ts';
@@ -73,7 +74,7 @@ function forecast(
   const growth = change === 0 ? 'none' : describeChange(change, elapsedMs, isLimitInBytes(limit));
   return {
     ...limit,
-    exhaustedAt: leftMs > FURTHEST_MS ? undefined : new Date(now + leftMs).toISOString(),
+    exhaustedAt: leftMs > FURTHEST_MS ? undefined : isoTime(now + leftMs),
     detail: [limit.detail, `growth in ${formatDuration(elapsedMs)}: ${growth}`].filter(Boolean).join('; '),
   };
 }

@@ -49,15 +49,19 @@ function changeOf({
   return times.length > 0 ? Math.max(...times) : undefined;
 }
 
+const FLUX = Object.entries({ helm: 'HelmRelease', kustomize: 'Kustomization' }).map(([group, kind]) => ({
+  kind,
+  namespace: `${group}.toolkit.fluxcd.io/namespace`,
+  name: `${group}.toolkit.fluxcd.io/name`,
+}));
+
 /** Argo CD and Flux come first: the charts that they install carry Helm's marks too. */
 export function deployerOf({ labels = {}, annotations = {} }: ApiMetadata): string | undefined {
   const application =
     annotations['argocd.argoproj.io/tracking-id']?.split(':')[0] ?? labels['argocd.argoproj.io/instance'];
   if (application) return `Argo CD application ${application}`;
-  for (const [group, kind] of Object.entries({ helm: 'HelmRelease', kustomize: 'Kustomization' })) {
-    const [namespace, name] = ['namespace', 'name'].map((key) => labels[`${group}.toolkit.fluxcd.io/${key}`]);
-    if (name) return `Flux ${kind} ${namespace ? `${namespace}/` : ''}${name}`;
-  }
+  const flux = FLUX.find(({ name }) => labels[name]);
+  if (flux) return `Flux ${flux.kind} ${[labels[flux.namespace], labels[flux.name]].filter(Boolean).join('/')}`;
   const release = annotations['meta.helm.sh/release-name'];
   if (release) return `Helm release ${release}`;
   return labels['app.kubernetes.io/managed-by'] === 'Helm' ? 'a Helm chart' : undefined;

@@ -3,6 +3,7 @@ import { groupBy } from '../../core/collections.ts';
 import { parseSchedule, type Schedule } from '../../core/cron.ts';
 import type { Victim } from '../../core/finding.ts';
 import { counted } from '../../core/prose.ts';
+import { isoTime } from '../../core/time.ts';
 import type { CronJob, Job } from './batch.ts';
 
 const HOUR = 3_600_000;
@@ -70,7 +71,7 @@ function likeliestOffset(cronJobs: CronJob[], jobs: Job[]): number {
 }
 
 export function formatTime(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+  return isoTime(time).replace(/\.\d+Z$/, 'Z');
 }
 
 /** Whether this many ticks lie between two times, whatever zone the controller manager may be in. */

@@ -2,6 +2,7 @@ import { groupBy } from '../../core/collections.ts';
 import type { Limit } from '../../core/finding.ts';
 import type { Resource } from '../../core/held.ts';
 import { isServerless } from '../../core/node-type.ts';
+import { isoTime } from '../../core/time.ts';
 import type { Pod } from '../../evidence/pods/pod.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { LimitKind } from '../define.ts';
@@ -134,7 +135,7 @@ function forecast(limit: Limit, what: string, pileups: Pileup[], use: (run: Run)
     drains.reduce((sum, { growth, perRun }) => sum + perRun * growth.addedBy(time), 0);
   const exhaustedAt = whenReaches(limit.limit - limit.used, addedBy, now);
   return {
-    limit: { ...limit, exhaustedAt: exhaustedAt === undefined ? undefined : new Date(exhaustedAt).toISOString() },
+    limit: { ...limit, exhaustedAt: exhaustedAt === undefined ? undefined : isoTime(exhaustedAt) },
     what,
     exhaustedAt,
     drainedBy: drains.map(({ pileup }) => pileup),
