@@ -36,6 +36,19 @@ describeLab('the clients', (lab) => {
     });
   }
 
+  /** Brief metadata comes in protobuf. It must be what JSON gives, less the fields that nothing reads. */
+  async function briefly(path: string): Promise<object[]> {
+    const { whole, brief } = await probe<Record<string, object[]>>('brief', { path });
+    const expected = whole.map((metadata) => ({
+      ...{ labels: {}, annotations: {}, ownerReferences: [], finalizers: [] },
+      ...metadata,
+      ...{ generation: undefined, deletionGracePeriodSeconds: undefined },
+      managedFields: metadata.managedFields.map(({ manager, time, subresource }) => ({ manager, time, subresource })),
+    }));
+    expect(brief).toEqual(expected);
+    return brief;
+  }
+
   beforeAll(async () => {
     await lab.sh(`mkdir /tmp/client; cd /tmp/client
       openssl req -new -newkey rsa:2048 -nodes -subj /CN=alice/O=ops -keyout alice.key |
@@ -146,8 +159,30 @@ describeLab('the clients', (lab) => {
       paged: names,
       one: ['m-1100 (metadata)'],
     });
+    expect(await briefly(`${CONFIG_MAPS}?labelSelector=set%3Dmany`)).toHaveLength(1100);
     // They are a flood, which later scans would find.
     await lab.kubectl('delete', '--raw', `${CONFIG_MAPS}?labelSelector=set%3Dmany`);
+  });
+
+  test('read metadata in protobuf as in JSON', async () => {
+    const uid = await lab.kubectl('get', 'namespace', 'default', '-o', 'jsonpath={.metadata.uid}');
+    const metadata = {
+      generateName: 'odd-',
+      labels: { set: 'odd', empty: '' },
+      annotations: { note: 'é 😀 "' },
+      finalizers: ['example.com/hold'],
+      ownerReferences: [{ apiVersion: 'v1', kind: 'Namespace', name: 'default', uid, controller: true }],
+    };
+    const input = JSON.stringify({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { password: 'hunter2' } });
+    const name = stdoutOf('create', await lab.run(['kubectl', 'create', '-o', 'name', '-f', '-'], { input })).trim();
+    await lab.kubectl('delete', name, '--wait=false');
+    expect(await briefly('/api/v1/secrets?labelSelector=set%3Dodd')).toMatchObject([
+      { ...metadata, deletionTimestamp: expect.any(String) },
+    ]);
+    await lab.kubectl('patch', name, '--type=merge', '-p', '{"metadata":{"finalizers":null}}');
+    expect(await briefly('/api/v1/secrets?labelSelector=set%3Dodd')).toEqual([]);
+    // Their status has a writer of its own.
+    await briefly('/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas');
   });
 
   test('patch, and delete on a precondition', async () => {

@@ -35,7 +35,7 @@ export async function listMakers(api: KubeApi, kind: Kind, wish: Wish): Promise<
   try {
     await api.fold(
       resourcePath(kind.apiVersion, pluralOf(kind), namespace),
-      { signal, consistent, metadataOnly: true },
+      { signal, consistent, metadataOnly: true, brief: true },
       () => (tally = new MakerTally(kind.kind)),
       (_, { metadata }: { metadata: MakerMetadata }) => {
         if (consistent && tally.count === SAMPLE) throw new Enough();

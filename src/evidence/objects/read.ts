@@ -45,7 +45,7 @@ export async function readObjects(
     try {
       const passes = await api().fold(
         resourcePath(kind.apiVersion, pluralOf(kind), namespace),
-        { metadataOnly: true, consistent, signal },
+        { metadataOnly: true, brief: true, consistent, signal },
         () => tallies.map((tally) => tally.begin(kind)),
         (all, { metadata }: ApiObject) => all.forEach((pass) => pass.add(metadata)),
       );

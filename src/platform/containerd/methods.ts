@@ -1,6 +1,6 @@
 // containerd's own services, which it serves on CRI's socket. These are the same in 1.6 and in 2.
 import { stringMap, type Channel, type Method } from '../cri/channel.ts';
-import type { Fields } from '../cri/protobuf.ts';
+import type { Fields } from '../protobuf.ts';
 
 /** One namespace of one containerd. */
 export interface Containerd {

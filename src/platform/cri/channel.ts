@@ -3,7 +3,7 @@ import { InputError, messageOf } from '../../core/errors.ts';
 import { withLinkedSignal } from '../abort.ts';
 import type { Reach } from '../linux/node-entry.ts';
 import { DEADLINE_EXCEEDED, GrpcClient, GrpcError, NOT_FOUND, UNIMPLEMENTED } from './grpc.ts';
-import { decode, encode, type Fields, type Messages } from './protobuf.ts';
+import { decode, encode, type Fields, type Messages } from '../protobuf.ts';
 
 /** One call of `runtime.v1`. */
 export interface Method {

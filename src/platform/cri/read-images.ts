@@ -1,5 +1,5 @@
 import { stringMap, type Channel, type Method } from './channel.ts';
-import type { Messages } from './protobuf.ts';
+import type { Messages } from '../protobuf.ts';
 
 export interface RuntimeImage {
   id: string;

@@ -1,7 +1,7 @@
 import { pause } from '../abort.ts';
 import type { Channel, Method } from './channel.ts';
 import { GrpcError, UNKNOWN } from './grpc.ts';
-import type { Fields } from './protobuf.ts';
+import type { Fields } from '../protobuf.ts';
 import { IMAGE_SPEC } from './read-images.ts';
 
 /** A runtime answers a stop only when the container has ended, and a sandbox's only when its network plugin has. */

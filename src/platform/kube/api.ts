@@ -18,9 +18,11 @@ export interface ListOptions extends RequestOptions {
   /** Read the current state, in pages. Otherwise the server's cache answers, which is much cheaper and may lag. */
   consistent?: boolean;
   metadataOnly?: boolean;
+  /** With `metadataOnly`: `ApiMetadata`, `generateName`, and who wrote when, will do. Those can be had far more cheaply. */
+  brief?: boolean;
 }
 
-export interface TableOptions extends Omit<ListOptions, 'consistent' | 'metadataOnly'> {
+export interface TableOptions extends Omit<ListOptions, 'consistent' | 'metadataOnly' | 'brief'> {
   /** By name, in the order that each row's cells are wanted. */
   columns: readonly string[];
 }

@@ -2,7 +2,8 @@ import { cutShort, notUnderstood } from './answers.ts';
 import { ApiError, type ListOptions, type TableOptions } from './api.ts';
 import { ConnectionFailure } from './http/failures.ts';
 import type { Response } from './http/transport.ts';
-import { ListSplitter, MalformedList, type Envelope } from './list-splitter.ts';
+import { ListSplitter, MalformedList, type Envelope, type Splitter } from './list-splitter.ts';
+import { MetadataSplitter } from './metadata-splitter.ts';
 import type { Session } from './session.ts';
 import type { Timing } from './timing.ts';
 
@@ -10,6 +11,7 @@ const PAGE_SIZE = 500;
 const MOST_RESTARTS = 3;
 const NEAR_THE_LIMIT = 0.75;
 const ACCEPT_TABLE = 'application/json;as=Table;g=meta.k8s.io;v=v1,application/json';
+const PROTOBUF = 'application/vnd.kubernetes.protobuf';
 const NOT_OFFERED = [400, 406, 415];
 
 export interface VersionedListOptions extends ListOptions {
@@ -59,10 +61,16 @@ async function readPages(
   options: VersionedListOptions,
   take: (item: unknown) => void,
 ): Promise<string | undefined> {
-  const accept = acceptHeader(options.metadataOnly ? 'PartialObjectMetadataList' : undefined);
+  const { metadataOnly, brief } = options;
+  const json = acceptHeader(metadataOnly ? 'PartialObjectMetadataList' : undefined);
   // A server that cannot cut Secrets down to their metadata must refuse, and not send their data instead.
-  const headers = { accept: path.endsWith('/secrets') ? accept.replace(/,.*/, '') : accept };
-  const read = (response: Response, where: string): Promise<Position> => readPage(response, where, take);
+  const accept = path.endsWith('/secrets') ? json.replace(/,.*/, '') : json;
+  const binary = brief && metadataOnly ? `${PROTOBUF};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,` : '';
+  const headers = { accept: binary + accept };
+  const read = (response: Response, where: string): Promise<Position> => {
+    const isBinary = binary && response.headers['content-type']?.startsWith(PROTOBUF);
+    return readPage(response, isBinary ? new MetadataSplitter() : new ListSplitter(), where, take);
+  };
   for (let token = ''; ;) {
     const request = { method: 'GET', path: pagePath(path, options, token), headers };
     const { continue: next, resourceVersion } = await session.request(request, read, options);
@@ -84,8 +92,12 @@ function pagePath(path: string, options: VersionedListOptions, token: string): s
   return `${path}${path.includes('?') ? '&' : '?'}${query.toString()}`;
 }
 
-async function readPage({ body }: Response, where: string, take: (item: unknown) => void): Promise<Position> {
-  const splitter = new ListSplitter();
+async function readPage(
+  { body }: Response,
+  splitter: Splitter,
+  where: string,
+  take: (item: unknown) => void,
+): Promise<Position> {
   let taken = 0;
   try {
     for await (const chunk of body) {

@@ -98,7 +98,11 @@ async function forward({ method, url, headers, body }: Call): Promise<NonNullabl
   const [incoming] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
   const isChange = method !== 'GET' && !/\/(events|selfsubjectreviews)$/.test(url.pathname);
   if (isChange && incoming.statusCode !== 401 && incoming.statusCode !== 403) writes.push(`${method} ${url.pathname}`);
-  return { status: incoming.statusCode ?? 0, body: (await buffer(incoming)).toString() };
+  return {
+    status: incoming.statusCode ?? 0,
+    headers: { 'content-type': incoming.headers['content-type'] ?? 'text/plain' },
+    body: (await buffer(incoming)).toString('latin1'),
+  };
 }
 
 function labelOf({ method, url: { pathname, searchParams } }: Call): string {
@@ -124,8 +128,8 @@ async function serve(incoming: IncomingMessage, response: ServerResponse): Promi
   const answer: Answer = await (fault ? faults[fault.kind]({ ...call, isPassing: fault.passing }) : forward(call));
   if (!answer) return;
   response.writeHead(answer.status, answer.headers);
-  if (answer.isCut) response.write(answer.body.slice(0, answer.body.length * 0.7), () => response.destroy());
-  else response.end(answer.body);
+  if (answer.isCut) response.write(answer.body.slice(0, answer.body.length * 0.7), 'latin1', () => response.destroy());
+  else response.end(answer.body, 'latin1');
 }
 
 const server = createServer((incoming, response) => void serve(incoming, response).catch(() => response.destroy()));

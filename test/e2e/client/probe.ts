@@ -65,6 +65,13 @@ const scenarios: Record<string, () => Promise<object>> = {
       };
     }),
 
+  brief: () =>
+    withApi(async (api) => {
+      const read = (brief: boolean) =>
+        api.list(path, { metadataOnly: true, consistent: true, brief }, ({ metadata }: ApiObject) => metadata);
+      return { whole: await read(false), brief: await read(true) };
+    }),
+
   writes: () =>
     withApi(async (api) => {
       const patched = await api.send<ApiObject>('PATCH', path, { metadata: { annotations: { note: 'é' } } });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import protobuf from 'protobufjs';
 import { expect, it } from 'vitest';
-import { decode, encode, type Fields } from '../../../../src/platform/cri/protobuf.ts';
+import { decode, encode, type Fields } from '../../../src/platform/protobuf.ts';
 
 const theirs = protobuf
   .parse(

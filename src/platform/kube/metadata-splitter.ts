@@ -1,0 +1,134 @@
+// Lists of metadata in protobuf. Which fields each writer wrote is most of their bytes, and can be skipped unread.
+import { isoTime } from '../../core/time.ts';
+import { decode, type Fields, type Messages } from '../protobuf.ts';
+import { MalformedList, MOST_PENDING_BYTES, type Envelope, type Splitter } from './list-splitter.ts';
+import type { ApiMetadata } from './metadata.ts';
+
+const text = (id: number): Fields[string] => ({ id, type: 'string' });
+
+/** By the numbers of Kubernetes' generated.proto files. */
+const MESSAGES: Messages = {
+  Time: { seconds: { id: 1, type: 'int64' } },
+  Owner: { kind: text(1), name: text(3), uid: text(4), apiVersion: text(5), controller: { id: 6, type: 'bool' } },
+  Writer: { manager: text(1), time: { id: 4, type: 'Time' }, subresource: text(8) },
+  Metadata: {
+    name: text(1),
+    generateName: text(2),
+    namespace: text(3),
+    uid: text(5),
+    resourceVersion: text(6),
+    creationTimestamp: { id: 8, type: 'Time' },
+    deletionTimestamp: { id: 9, type: 'Time' },
+    labels: { ...text(11), rule: 'map' },
+    annotations: { ...text(12), rule: 'map' },
+    ownerReferences: { id: 13, type: 'Owner', rule: 'repeated' },
+    finalizers: { ...text(14), rule: 'repeated' },
+    managedFields: { id: 17, type: 'Writer', rule: 'repeated' },
+  },
+};
+const ITEM: Fields = { metadata: { id: 1, type: 'Metadata' } };
+const POSITION: Fields = { resourceVersion: text(2), continue: text(3) };
+
+type Time = { seconds: string } | null;
+interface Decoded extends Omit<ApiMetadata, 'creationTimestamp' | 'deletionTimestamp'> {
+  generateName: string;
+  creationTimestamp: Time;
+  deletionTimestamp: Time;
+  managedFields: { manager: string; time: Time; subresource: string }[];
+}
+
+const MAGIC = Buffer.from('k8s\0');
+/** The tags of fields 1 and 2. The answer has a type and then the list, and that has its position and then its items. */
+const [FIRST, SECOND] = [0x0a, 0x12];
+
+/** Takes the items out as the bytes arrive, holding one chunk and one item at most. */
+export class MetadataSplitter implements Splitter {
+  readonly #envelope: Envelope = {};
+  #pending: Buffer[] = [];
+  #pendingBytes = 0;
+  /** Until this many are pending, nothing more can be read. */
+  #wantedBytes = MAGIC.length;
+  /** Of the list. Unset until it begins. */
+  #leftBytes: number | undefined;
+
+  push(chunk: Buffer): unknown[] {
+    if (this.#leftBytes === 0) return [];
+    this.#pending.push(chunk);
+    this.#pendingBytes += chunk.length;
+    if (this.#pendingBytes < this.#wantedBytes) return [];
+    const bytes = Buffer.concat(this.#pending);
+    const items: unknown[] = [];
+    let at = this.#leftBytes === undefined ? this.#begin(bytes) : 0;
+    while (this.#leftBytes) {
+      const field = fieldAt(bytes, at);
+      this.#wantedBytes = (field?.end ?? bytes.length + 1) - at;
+      if (!field || field.end > bytes.length) break;
+      this.#leftBytes -= field.end - at;
+      if (this.#leftBytes < 0) throw new MalformedList();
+      this.#take(field.tag, bytes.subarray(field.start, field.end), items);
+      at = field.end;
+    }
+    if (this.#wantedBytes > MOST_PENDING_BYTES) throw new MalformedList();
+    this.#pending = [bytes.subarray(at)];
+    this.#pendingBytes = bytes.length - at;
+    return items;
+  }
+
+  end(): Envelope | undefined {
+    return this.#leftBytes === 0 ? this.#envelope : undefined;
+  }
+
+  /** Where the list begins, or 0 if that has not arrived. */
+  #begin(bytes: Buffer): number {
+    if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new MalformedList();
+    const type = fieldAt(bytes, MAGIC.length);
+    const list = type && fieldAt(bytes, type.end);
+    if ((type && type.tag !== FIRST) || (list && list.tag !== SECOND)) throw new MalformedList();
+    this.#wantedBytes = Math.max(bytes.length + 1, type?.end ?? 0);
+    this.#leftBytes = list && list.end - list.start;
+    return list?.start ?? 0;
+  }
+
+  #take(tag: number | undefined, content: Buffer, items: unknown[]): void {
+    if (tag !== FIRST && tag !== SECOND) throw new MalformedList();
+    try {
+      if (tag === FIRST) this.#envelope.metadata = decode(content, POSITION);
+      else items.push({ metadata: asInJson(decode(content, ITEM, MESSAGES).metadata as Decoded) });
+    } catch {
+      throw new MalformedList();
+    }
+  }
+}
+
+/** Where the content of the field that begins at `at` lies. Undefined if its length has not all arrived. */
+function fieldAt(bytes: Buffer, at: number): { tag?: number; start: number; end: number } | undefined {
+  let length = 0;
+  for (let next = at + 1, scale = 1; next < bytes.length; scale *= 128) {
+    const byte = bytes[next++] ?? 0;
+    length += (byte & 127) * scale;
+    if (byte < 128) return { tag: bytes[at], start: next, end: next + length };
+    if (next - at > 10) throw new MalformedList();
+  }
+  return undefined;
+}
+
+/** A list or a map that JSON would leave out is empty. */
+function asInJson(metadata: Decoded): object {
+  const { generateName, namespace, creationTimestamp, deletionTimestamp, managedFields } = metadata;
+  return {
+    ...metadata,
+    generateName: generateName || undefined,
+    namespace: namespace === '' ? undefined : namespace,
+    creationTimestamp: timestampOf(creationTimestamp),
+    deletionTimestamp: timestampOf(deletionTimestamp),
+    managedFields: managedFields.map(({ manager, time, subresource }) => ({
+      manager: manager || undefined,
+      time: timestampOf(time),
+      subresource: subresource || undefined,
+    })),
+  };
+}
+
+function timestampOf(time: Time): string | undefined {
+  return time && time.seconds !== '0' ? `${isoTime(Number(time.seconds) * 1000).slice(0, -5)}Z` : undefined;
+}
