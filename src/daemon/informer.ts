@@ -3,29 +3,22 @@ import { messageOf } from '../core/errors.ts';
 import { follow, pause } from '../platform/abort.ts';
 import { ApiError, type ListOptions } from '../platform/kube/api.ts';
 import type { Client } from '../platform/kube/client.ts';
-import type { ApiObject } from '../platform/kube/metadata.ts';
 import type { Change, Watcher } from '../platform/kube/watching.ts';
 import type { Log } from './log.ts';
+import { Store, type StoreOptions } from './store.ts';
 
 interface Coverage extends Pick<ListOptions, 'fieldSelector' | 'labelSelector' | 'metadataOnly'> {
   path: string;
 }
 
-interface StoreOptions<Item> {
-  /** Cuts an object down before it is stored. */
-  keep?: (item: Item) => Item;
-  /** Stores each object as JSON, in a fraction of the memory. Every read then parses it again. */
-  packed?: boolean;
-  /** Gets what was kept. A list reports how it differs from what was held before, so the first is all `ADDED`. */
-  onChange?: (item: Item, type: Change) => void;
-}
-
-interface Entry {
-  version: string;
-  stored: unknown;
+interface WatchPace {
+  /** Keeps a quiet watch open by pings, for a daemon of which there are thousands. */
+  ping?: boolean;
 }
 
 const LONG_WATCH_MS = 600_000;
+/** As the API server's own default. */
+const PINGED_WATCH_MS = 3_600_000;
 
 // In units of the client's first backoff, which is 200 ms.
 const SHORTEST_WATCH = 4;
@@ -38,6 +31,7 @@ export class Informer<Item> {
   readonly covers: Coverage;
   readonly #client: Client;
   readonly #log: Log;
+  readonly #ping: boolean;
   readonly #store: Store<Item>;
   readonly #signals = new EventEmitter().setMaxListeners(0);
   #version: string | undefined;
@@ -49,7 +43,7 @@ export class Informer<Item> {
   #watching: AbortController | undefined;
   #catchUpAskedAt: number | undefined;
 
-  constructor(client: Client, options: Coverage & StoreOptions<Item>, log: Log) {
+  constructor(client: Client, options: Coverage & StoreOptions<Item> & WatchPace, log: Log) {
     const { path, fieldSelector, labelSelector, metadataOnly, keep, packed, onChange } = options;
     const tell = (item: Item, type: Change): void => {
       try {
@@ -61,6 +55,7 @@ export class Informer<Item> {
     this.covers = { path, fieldSelector, labelSelector, metadataOnly };
     this.#client = client;
     this.#log = log;
+    this.#ping = options.ping ?? false;
     this.#store = new Store({ keep, packed, onChange: onChange && tell });
   }
 
@@ -138,36 +133,47 @@ export class Informer<Item> {
   /**
    * Bookmarks keep a long watch from falling silent, but the server sends none while nothing of the kind changes. After
    * a quiet watch, the next is asked to end before the silence limit, so that silence can only be a dead connection.
+   * Where the server answers pings, they show that instead.
    */
   async #watch(signal: AbortSignal): Promise<void> {
     const resourceVersion = this.#version ?? '';
     const { backoffMs, silenceMs } = this.#client.timing;
     const isCatchUp = this.#catchUpAskedAt !== undefined;
     const isShort = isCatchUp || this.#isQuiet;
-    const timeoutSeconds = isCatchUp ? 1 : Math.ceil(jittered(isShort ? silenceMs * 0.9 : LONG_WATCH_MS) / 1000);
+    const ping = this.#ping && !isShort;
+    const longMs = ping ? PINGED_WATCH_MS : LONG_WATCH_MS;
+    const timeoutSeconds = isCatchUp ? 1 : Math.ceil(jittered(isShort ? silenceMs * 0.9 : longMs) / 1000);
     const startedAt = performance.now();
     const watching = new AbortController();
     const unfollow = follow(signal, watching);
     this.#watching = watching;
     let settling: NodeJS.Timeout | undefined;
+    // Pings vouch only for the connection. So the watch must end on time, and bookmarks that have begun must go on.
+    let overdue: NodeJS.Timeout | undefined;
+    const expectWithin = (ms: number): void => {
+      clearTimeout(overdue);
+      overdue = setTimeout(() => watching.abort(), ms);
+    };
     const watcher: Watcher = {
-      onOpen: () => {
+      onOpen: (isPinged) => {
+        if (isPinged) expectWithin(timeoutSeconds * 1000 + silenceMs);
         if (!this.whyBehind()) this.#disconnectedAt = undefined;
         // A 410, or the changes that were missed, come just after the server has accepted the watch.
         settling = setTimeout(() => this.#markSynced(), backoffMs);
       },
       onEvent: ({ type, object }) => {
         if (type !== 'BOOKMARK') this.#store.apply(type, object);
+        else if (overdue) expectWithin(silenceMs);
         this.#version = object.metadata.resourceVersion;
       },
     };
     try {
-      const options = { ...this.covers, resourceVersion, timeoutSeconds, signal: watching.signal };
+      const options = { ...this.covers, resourceVersion, timeoutSeconds, ping, signal: watching.signal };
       const end = await this.#client.watch(this.covers.path, options, watcher);
       if (end === 'silent' && isShort) throw new Error('the connection fell silent');
       // The server ends the watch of a client that does not keep up.
       if (performance.now() - startedAt < backoffMs * SHORTEST_WATCH) throw new Error('the watch ended at once');
-      this.#isQuiet = end === 'silent' || this.#version === resourceVersion;
+      this.#isQuiet = !overdue && (end === 'silent' || this.#version === resourceVersion);
       this.#failures = 0;
       if (isCatchUp) this.#catchUpAskedAt = undefined;
       this.#markSynced();
@@ -176,6 +182,7 @@ export class Informer<Item> {
       if (error !== watching.signal.reason) throw error;
     } finally {
       clearTimeout(settling);
+      clearTimeout(overdue);
       unfollow();
     }
     this.#disconnectedAt ??= performance.now();
@@ -196,66 +203,4 @@ function isVersionRefused(error: unknown): boolean {
 
 function jittered(ms: number): number {
   return ms * (0.5 + Math.random() / 2);
-}
-
-/** An informer's objects, by UID. */
-class Store<Item> {
-  readonly #options: StoreOptions<Item>;
-  #entries = new Map<string, Entry>();
-
-  constructor(options: StoreOptions<Item>) {
-    this.#options = options;
-  }
-
-  *items(): Iterable<Item> {
-    for (const entry of this.#entries.values()) yield this.#itemOf(entry);
-  }
-
-  apply(type: Change, object: ApiObject): void {
-    const { uid } = object.metadata;
-    const entry = this.#entryOf(object);
-    const wasKnown = this.#entries.has(uid);
-    if (type === 'DELETED') {
-      if (this.#entries.delete(uid)) this.#tell(entry, type);
-      return;
-    }
-    this.#entries.set(uid, entry);
-    this.#tell(entry, wasKnown ? 'MODIFIED' : 'ADDED');
-  }
-
-  /** Gathers a list aside, so that one cut short changes nothing. Unchanged objects are shared, not held twice. */
-  stage(): { add: (object: unknown) => void; commit: () => void } {
-    const before = this.#entries;
-    const after = new Map<string, Entry>();
-    return {
-      add: (object) => {
-        const { uid, resourceVersion } = (object as ApiObject).metadata;
-        const known = before.get(uid);
-        after.set(uid, known && known.version === resourceVersion ? known : this.#entryOf(object as ApiObject));
-      },
-      commit: () => {
-        this.#entries = after;
-        for (const [uid, entry] of before) if (!after.has(uid)) this.#tell(entry, 'DELETED');
-        for (const [uid, entry] of after) {
-          if (entry !== before.get(uid)) this.#tell(entry, before.has(uid) ? 'MODIFIED' : 'ADDED');
-        }
-      },
-    };
-  }
-
-  #entryOf(object: ApiObject): Entry {
-    const { keep, packed } = this.#options;
-    const version = object.metadata.resourceVersion;
-    const kept = keep ? keep(object as Item) : object;
-    // JSON.stringify returns a rope of pieces. The round trip makes it one flat string.
-    return { version, stored: packed ? Buffer.from(JSON.stringify(kept)).toString() : kept };
-  }
-
-  #itemOf({ stored }: Entry): Item {
-    return (this.#options.packed ? JSON.parse(stored as string) : stored) as Item;
-  }
-
-  #tell(entry: Entry, type: Change): void {
-    this.#options.onChange?.(this.#itemOf(entry), type);
-  }
 }

@@ -40,6 +40,7 @@ export function viewOfNode(client: Client, name: string, log: Log): NodeView {
         fieldSelector: `${field}=${name}`,
         keep: (item) => ({ ...item, metadata: { ...item.metadata, managedFields: undefined } }),
         packed: true,
+        ping: true,
       },
       log,
     );

@@ -11,6 +11,8 @@ import type { Session } from './session.ts';
 export interface WatchOptions extends Omit<ListOptions, 'consistent'> {
   resourceVersion: string;
   timeoutSeconds: number;
+  /** Ping the server, where it can be, so that a quiet watch need not end. */
+  ping?: boolean;
 }
 
 export type Change = 'ADDED' | 'MODIFIED' | 'DELETED';
@@ -21,7 +23,7 @@ export interface WatchEvent {
 }
 
 export interface Watcher {
-  onOpen(): void;
+  onOpen(isPinged: boolean): void;
   onEvent(event: WatchEvent): void;
 }
 
@@ -45,12 +47,15 @@ export async function readWatch(
 ): Promise<'ended' | 'silent'> {
   const headers = { accept: acceptHeader(options.metadataOnly ? 'PartialObjectMetadata' : undefined) };
   // Errors are returned. Thrown, they would make the session ask again from the same version, and replay events.
-  const read = async ({ body }: Response, where: string): Promise<'ended' | 'silent' | { error: unknown }> => {
+  const read = async (
+    { body, isPinged = false }: Response,
+    where: string,
+  ): Promise<'ended' | 'silent' | { error: unknown }> => {
     const decoder = new TextDecoder();
     let heardAt = performance.now();
     let rest = '';
     try {
-      watcher.onOpen();
+      watcher.onOpen(isPinged);
       for await (const chunk of body) {
         heardAt = performance.now();
         const lines = decoder.decode(chunk, { stream: true }).split('\n');
@@ -63,10 +68,11 @@ export async function readWatch(
       return 'ended';
     } catch (error) {
       const isSilent = error instanceof ConnectionFailure && performance.now() - heardAt > silenceMs * 0.9;
-      return isSilent && !rest ? 'silent' : { error };
+      return isSilent && !isPinged && !rest ? 'silent' : { error };
     }
   };
-  const end = await session.request({ method: 'GET', path: watchPath(path, options), headers }, read, options);
+  const request = { method: 'GET', path: watchPath(path, options), headers, ping: options.ping };
+  const end = await session.request(request, read, options);
   options.signal?.throwIfAborted();
   if (typeof end === 'object') throw end.error;
   return end;

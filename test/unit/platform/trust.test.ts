@@ -1,5 +1,3 @@
-import 'reflect-metadata';
-import { KeyObject, webcrypto } from 'node:crypto';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
@@ -7,23 +5,9 @@ import { connect, createServer as createTcpServer, type AddressInfo, type Server
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
-import * as x509 from '@peculiar/x509';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { certificateFor } from './certificate.ts';
 import { connected, folderWith, json, kubeconfig } from './stand-in.ts';
-
-const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-
-async function certificateFor(value: string, type: 'ip' | 'dns' = 'ip') {
-  const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
-  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    name: `CN=${webcrypto.randomUUID()}`,
-    keys,
-    signingAlgorithm: ALGORITHM,
-    extensions: [new x509.SubjectAlternativeNameExtension([{ type, value }])],
-  });
-  const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' });
-  return { cert: certificate.toString('pem'), key };
-}
 
 async function listening(server: Server, host: string): Promise<number> {
   await once(server.listen(0, host), 'listening');

@@ -11,9 +11,10 @@ import {
   type ConnectionOptions,
   type PeerCertificate,
   type SecureContext,
+  type TLSSocket,
 } from 'node:tls';
 import { messageOf } from '../../../core/errors.ts';
-import { untilAborted } from '../../abort.ts';
+import { follow, untilAborted } from '../../abort.ts';
 import type { Route } from '../access.ts';
 import type { Credential } from '../credentials/credential.ts';
 import { silent, unreachable } from './failures.ts';
@@ -48,23 +49,34 @@ export class Pool extends Agent {
     return undefined;
   }
 
+  /** A connection outside the pool, for its caller to close. Undefined if the server does not speak HTTP/2. */
+  async dialHttp2(signal: AbortSignal): Promise<Duplex | undefined> {
+    if (this.#route.server.protocol !== 'https:') return undefined;
+    const socket = (await this.#dial(['h2', 'http/1.1'], signal)) as TLSSocket;
+    if (socket.alpnProtocol === 'h2') return socket;
+    socket.destroy();
+    return undefined;
+  }
+
   override destroy(): void {
     for (const attempt of this.#dialling) attempt.abort();
     super.destroy();
   }
 
-  async #dial(): Promise<Duplex> {
+  async #dial(protocols?: string[], signal?: AbortSignal): Promise<Duplex> {
     const attempt = new AbortController();
+    const unfollow = follow(signal, attempt);
     const timer = setTimeout(() => attempt.abort(), this.#connectMs);
     this.#dialling.add(attempt);
     try {
       const { ca, latestCa } = this.#route;
       const route = { ...this.#route, ca: latestCa ? await untilAborted(latestCa(), attempt.signal) : ca };
-      return await dial(route, () => this.#contextFor(route), attempt.signal);
+      return await dial(route, () => this.#contextFor(route), attempt.signal, protocols);
     } catch (error) {
       throw attempt.signal.aborted ? silent(this.#where, this.#connectMs, false) : unreachable(this.#where, error);
     } finally {
       clearTimeout(timer);
+      unfollow();
       this.#dialling.delete(attempt);
     }
   }
@@ -79,7 +91,12 @@ export class Pool extends Agent {
 }
 
 /** A socket that is ready for HTTP with the server: through the proxy, and past the TLS handshake. */
-async function dial(route: Route, secureContext: () => SecureContext, signal: AbortSignal): Promise<Socket> {
+async function dial(
+  route: Route,
+  secureContext: () => SecureContext,
+  signal: AbortSignal,
+  ALPNProtocols?: string[],
+): Promise<Socket> {
   const { server, proxy, serverName = addressOf(server).host } = route;
   const layers: Socket[] = [];
   // A layer's error also reaches whoever uses it; with no listener here it would end the process.
@@ -98,7 +115,8 @@ async function dial(route: Route, secureContext: () => SecureContext, signal: Ab
     }
     socket.setNoDelay();
     if (server.protocol !== 'https:') return socket;
-    const secure = keep(connectTls({ socket, secureContext: secureContext(), ...trustIn(route, serverName) }));
+    const options = { socket, secureContext: secureContext(), ALPNProtocols, ...trustIn(route, serverName) };
+    const secure = keep(connectTls(options));
     await once(secure, 'secureConnect', { signal });
     return secure;
   } catch (error) {

@@ -20,6 +20,8 @@ export interface Request {
   path: string;
   headers: OutgoingHttpHeaders;
   body?: Buffer;
+  /** For a GET whose answer may be long silent: ping the server meanwhile, if it speaks HTTP/2. */
+  ping?: boolean;
 }
 
 export interface Response {
@@ -27,6 +29,8 @@ export interface Response {
   headers: IncomingHttpHeaders;
   /** Decompressed. It throws if the connection breaks, and must be read to its end or broken out of. */
   body: AsyncIterable<Buffer>;
+  /** The body may be silent for as long as the server answers pings. */
+  isPinged?: boolean;
 }
 
 /** Follows one exchange, in place of the usual limit on silence. */
@@ -65,13 +69,24 @@ export class Transport {
   }
 
   async exchange(
-    { method, path, headers, body }: Request,
+    { method, path, headers, body, ping }: Request,
     credential: Credential,
     signal: AbortSignal,
     listener?: Listener,
   ): Promise<Response> {
     signal.throwIfAborted();
     const { silenceMs } = listener ?? this.#timing;
+    if (ping) {
+      const { getPinged } = await import('./pinged.ts');
+      const {
+        agent,
+        path: fullPath,
+        headers: { host, ...others },
+      } = this.optionsFor(path, headers, credential);
+      const socket = await agent.dialHttp2(signal);
+      const all = { ...others, ':authority': host, ':path': fullPath };
+      if (socket) return getPinged(socket, all, { where: this.where, silenceMs }, signal);
+    }
     const framing = { 'accept-encoding': 'gzip', ...(body && { 'content-length': body.length }) };
     const outgoing = request({ ...this.optionsFor(path, { ...framing, ...headers }, credential), signal, method });
 
