@@ -60,8 +60,4 @@ livenessProbe:
   periodSeconds: 30
   timeoutSeconds: 10
   failureThreshold: 5
-readinessProbe:
-  httpGet: { path: /readyz, port: metrics }
-  periodSeconds: 5
-  timeoutSeconds: 5
 {{- end -}}

@@ -57,6 +57,7 @@ spec:
             - { name: MALLOC_ARENA_MAX, value: '1' }
           ports:
             - { name: metrics, containerPort: 9757 }
+          {{- /* It is ready once it has started, so a readiness probe would only cost CPU. */}}
           {{- include "bilge.probes" . | nindent 10 }}
           resources: {{ toJson .Values.agent.resources }}
           terminationMessagePolicy: FallbackToLogsOnError

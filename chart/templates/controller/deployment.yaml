@@ -71,6 +71,10 @@ spec:
             - { name: webhook, containerPort: 9443 }
             {{- end }}
           {{- include "bilge.probes" . | nindent 10 }}
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 5
+            timeoutSeconds: 5
           resources: {{ toJson .Values.controller.resources }}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
