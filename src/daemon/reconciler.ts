@@ -104,8 +104,9 @@ export class Reconciler {
   }
 
   async #publish({ assessment, outcomes, notes }: Execution, first: Assessment): Promise<void> {
-    this.#assessment = assessment;
     const { command, flags, caveats, about, announce, metrics, log } = this.#options;
+    // It holds the whole reading, for which an agent has no further use.
+    if (command === 'controller') this.#assessment = assessment;
     const before = this.#latest;
     const built = buildReport(withForecasts(assessment, this.#history), {
       command,

@@ -26,6 +26,8 @@ export class ReportWriter {
   readonly #name: string;
   readonly #intervalMs: number;
   #stored?: ReportObject;
+  /** The last that the schema passed. */
+  #checked?: ReportObject;
   /** When `#stored` was last known to be what the API server has. */
   #knownAt = -Infinity;
 
@@ -73,7 +75,9 @@ export class ReportWriter {
 
   #understood(): ReportObject | undefined {
     const stored: Partial<ReportObject> | undefined = this.#stored;
-    return stored?.summary && reportSchema.safeParse(stored.report).success ? this.#stored : undefined;
+    if (this.#checked !== stored && stored?.summary && reportSchema.safeParse(stored.report).success)
+      this.#checked = this.#stored;
+    return this.#checked === stored ? this.#checked : undefined;
   }
 
   #path(name?: string): string {

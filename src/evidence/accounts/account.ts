@@ -1,5 +1,5 @@
 // Makes an account of a ledger: who holds what, how near the limit is, and what grows.
-import type { Account } from '../../core/account.ts';
+import type { Account, Holding } from '../../core/account.ts';
 import type { Signal } from '../../core/signal.ts';
 import type { Count, Ledger } from '../ledgers/ledger.ts';
 import { resourceOf, type PressureParts, type Reading } from '../pressure/pressure.ts';
@@ -21,16 +21,29 @@ const FURTHEST_MS = 90 * 24 * HOUR_MS;
 /** The ledger of memory, or of PIDs, that is of the whole machine. */
 const WHOLE_NODE = 'node';
 
-export function accountOf({ at, ledger }: Count, earlier: Count | undefined, books: Books): Account {
-  const { resource, name, unit, used, limit, basis, isPartial } = ledger;
-  const { parts, find, lead } = books;
-  const branches = branchesOf(ledger, find, lead);
-  const hours = earlier && at > earlier.at ? (at - earlier.at) / HOUR_MS : undefined;
-  // What one count missed and the other did not would look like growth.
-  const isComparable = earlier && hours !== undefined && !isPartial && !earlier.ledger.isPartial;
-  const before = isComparable ? { branches: branchesOf(earlier.ledger, find), amount: 0, hours } : undefined;
-  const holders = holdingsOf(branches, 0, before);
+function hoursBetween(earlier: Count | undefined, { at }: Count): number | undefined {
+  return earlier && at > earlier.at ? (at - earlier.at) / HOUR_MS : undefined;
+}
 
+function holdersOf(latest: Count, earlier: Count | undefined, { find, lead }: Books): Holding[] {
+  const hours = hoursBetween(earlier, latest);
+  // What one count missed and the other did not would look like growth.
+  const isComparable = earlier && hours !== undefined && !latest.ledger.isPartial && !earlier.ledger.isPartial;
+  const before = isComparable ? { branches: branchesOf(earlier.ledger, find), amount: 0, hours } : undefined;
+  return holdingsOf(branchesOf(latest.ledger, find, lead), 0, before);
+}
+
+/** `holders` are those of an earlier account of the same counts and pods, for a caller that has one. */
+export function accountOf(
+  latest: Count,
+  earlier: Count | undefined,
+  books: Books,
+  holders = holdersOf(latest, earlier, books),
+): Account {
+  const { at, ledger } = latest;
+  const { resource, name, unit, used, limit, basis, isPartial } = ledger;
+  const { parts } = books;
+  const hours = hoursBetween(earlier, latest);
   const signals = (parts.signals ?? []).filter((reading) => measures(reading, ledger)).map(({ signal }) => signal);
   const evictsAt = evictionLevel(ledger, parts);
   const perHour = earlier && hours !== undefined ? Math.round((used - earlier.ledger.used) / hours) : undefined;

@@ -12,16 +12,27 @@ import {
   topHolderOf,
 } from '../../evidence/accounts/blame.ts';
 import { podFinder } from '../../evidence/accounts/workloads.ts';
-import type { Reading } from '../../evidence/pressure/pressure.ts';
+import type { Counted, Reading } from '../../evidence/pressure/pressure.ts';
 import { nodeOf, type PressureEvidence } from './limits.ts';
 
 const MOST_NAMED = 5;
 
+/** An agent has one count, with its own pods, for many readings. Its holders can then change only with the sandboxes. */
+const known = new WeakMap<Counted, { sandboxes: string; holders: Holding[] }>();
+
 export function accountsOf(parts: PressureEvidence): Account[] {
-  return (parts.usage?.counts ?? []).map(({ latest, earlier, pods = parts['node-pods'] }) => ({
-    ...accountOf(latest, earlier, { node: nodeOf(parts), parts, find: podFinder({ ...parts, 'node-pods': pods }) }),
-    countedAt: new Date(latest.at).toISOString(),
-  }));
+  return (parts.usage?.counts ?? []).map((counted) => {
+    const { latest, earlier, pods = parts['node-pods'] } = counted;
+    const sandboxes = (parts.runtime?.sandboxes ?? [])
+      .map(({ id, ready }) => `${id} ${String(ready)}`)
+      .sort()
+      .join();
+    const kept = known.get(counted);
+    const books = { node: nodeOf(parts), parts, find: podFinder({ ...parts, 'node-pods': pods }) };
+    const account = accountOf(latest, earlier, books, kept?.sandboxes === sandboxes ? kept.holders : undefined);
+    if (counted.pods) known.set(counted, { sandboxes, holders: account.holders });
+    return { ...account, countedAt: new Date(latest.at).toISOString() };
+  });
 }
 
 /** What is held outside pods takes nothing of the pods' own share of memory. */

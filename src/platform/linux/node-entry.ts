@@ -55,11 +55,13 @@ function descendsFromInit(pid: number): boolean {
 /** PID 1 outlives the kubelet, so it serves wherever the two share their mounts. A command line can block, and is not read. */
 function chooseEntry(): NodeEntry {
   const init = initEntry();
-  const kubelets = allPids().flatMap((pid) => {
+  let first: NodeEntry | undefined;
+  for (const pid of allPids()) {
     const mounts = isNodesKubelet(pid) ? procLink(pid, 'ns/mnt') : undefined;
-    return mounts === undefined ? [] : { pid, mounts };
-  });
-  return kubelets.some(({ mounts }) => mounts === init.mounts) ? init : (kubelets[0] ?? init);
+    if (mounts === init.mounts) return init;
+    if (mounts !== undefined) first ??= { pid, mounts };
+  }
+  return first ?? init;
 }
 
 function isNodesKubelet(pid: number): boolean {

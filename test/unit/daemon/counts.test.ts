@@ -9,8 +9,8 @@ import { nodePressure } from '../../../src/leaks/node-pressure/index.ts';
 import { buildReport } from '../../../src/report/build.ts';
 import { renderPrometheus } from '../../../src/report/prometheus.ts';
 import { wordLimit } from '../../../src/report/wording/limits.ts';
-import { fullDisk, fullNode, GiB, ledger, ofPath } from '../../builders/ledger.ts';
-import { assessParts, HOUR, NOW } from '../../builders/node.ts';
+import { cartPod, fullDisk, fullNode, GiB, ledger, ofPath } from '../../builders/ledger.ts';
+import { assessParts, HOUR, NOW, sandbox } from '../../builders/node.ts';
 import { MINUTE } from './readings.ts';
 
 const disk = (available) => ({ signal: 'nodefs.available', available, capacity: 100, filesystem: '8:1' });
@@ -58,6 +58,17 @@ it('counts again at once when a calm disk runs short, and keeps no count that it
   const all = [disk(30)];
   expect(await counts.keep({ all, short: [] }, async () => [{ at: 0, ledger: fullDisk() }])).toHaveLength(1);
   expect(await counts.keep({ all, short: all }, async () => [])).toEqual([]);
+});
+
+it('works out the holders of a kept count again only when the sandboxes change', () => {
+  const podUid = cartPod('a').uid;
+  const counts = [{ latest: { at: NOW, ledger: fullDisk() }, pods: fullNode({ pods: [] })['node-pods'] }];
+  const holders = (ready: boolean) =>
+    assessParts(nodePressure, fullNode({ sandboxes: [sandbox({ podUid, ready })], usage: { pods: [], counts } }))
+      .accounts[0].holders;
+  const first = holders(true);
+  expect(holders(true)).toBe(first);
+  expect([first[0].what, holders(false)[0].what].map((what) => /gone/.test(what ?? ''))).toEqual([false, true]);
 });
 
 function published(latest, earlier?) {

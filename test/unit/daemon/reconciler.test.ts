@@ -88,7 +88,7 @@ test('actions are published, announced and counted, and a repeated skip is liste
 });
 
 test('what was done after the last round is published at the stop, under its own id and time', async () => {
-  const { round, reconciler, reports, reasons } = reconcilerOf();
+  const { round, reconciler, reports, reasons } = reconcilerOf({ command: 'controller' });
   await round({});
   const stamp = { id: 'aaaaaaaaaaaa', at: '2026-01-01T00:00:30.000Z', by: 'bilge-agent' };
   await reconciler.publishLast([{ finding: '1', action: 'unmount', target: 'a', outcome: 'done', stamp, touched: [] }]);
