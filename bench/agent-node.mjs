@@ -1,4 +1,5 @@
 // The chart's agent on a lab's node, and what can be measured of it from outside.
+import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 
 const AUDIT_LOG = '/run/audit.log';
@@ -33,6 +34,7 @@ export function requestsOf(node) {
       verb,
       resource: objectRef ? [objectRef.resource, objectRef.subresource].filter(Boolean).join('/') : requestURI,
       at: Date.parse(requestReceivedTimestamp),
+      timeoutSeconds: Number(/[?&]timeoutSeconds=(\d+)/.exec(requestURI)?.[1]),
       bytes: requestObject ? JSON.stringify(requestObject).length : 0,
     }));
 }
@@ -44,6 +46,17 @@ export function startPods(node, count) {
 
 export function untilPodsRun(node) {
   node.sh('kubectl rollout status deployment/idle --timeout 15m');
+}
+
+/** Leaves the memory volumes of `count` vanished pods mounted, with 1 MiB in each. */
+export function plantLeaks(node, count) {
+  const folders = Array.from({ length: count }, () => `/var/lib/kubelet/pods/${randomUUID()}`);
+  // The kubelet removes an empty orphan folder within two seconds.
+  node.sh(`trap 'systemctl kill -s CONT kubelet' EXIT; systemctl kill -s STOP kubelet
+    for pod in ${folders.join(' ')}; do
+      volume=$pod/volumes/kubernetes.io~empty-dir/cache
+      mkdir -p $volume && mount -t tmpfs tmpfs $volume && head -c 1M /dev/zero >$volume/big
+    done`);
 }
 
 /** The agent's PID on this machine, where sampling it is cheap, and the readers of its container's cgroup. */

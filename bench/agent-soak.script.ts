@@ -14,8 +14,11 @@ const [, , count = '', ...rest] = process.argv;
 const cycles = Number(count);
 const flags = addAgentFlags(new Command(), ACTION_NAMES).parse(rest, { from: 'user' }).opts<AgentFlags>();
 
-/** The heap's least is what a collection leaves. Of the rest, it is the most. */
-const fresh = { heap: Infinity, rss: 0, withChildren: 0, descriptors: 0, children: 0 };
+/**
+ * Of resident memory, the most. Of the rest the least, which a leak raises and nothing in passing does: garbage, the
+ * history being saved, the connection that a heartbeat leaves open for 30 s, or a worker being replaced.
+ */
+const fresh = { heap: Infinity, rss: 0, withChildren: 0, descriptors: Infinity, children: Infinity };
 let seen = fresh;
 let cycle = 0;
 
@@ -26,8 +29,8 @@ function look(): void {
     heap: Math.min(seen.heap, getHeapStatistics().used_heap_size / 2 ** 20),
     rss: Math.max(seen.rss, now),
     withChildren: Math.max(seen.withChildren, withChildren),
-    descriptors: Math.max(seen.descriptors, readdirSync('/proc/self/fd').length),
-    children: Math.max(seen.children, children),
+    descriptors: Math.min(seen.descriptors, readdirSync('/proc/self/fd').length),
+    children: Math.min(seen.children, children),
   };
 }
 

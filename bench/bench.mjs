@@ -1,7 +1,8 @@
 // What a row of the benchmark measures with.
-import { spawnSync } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 
 export const project = fileURLToPath(new URL('..', import.meta.url));
 const labProgram = path.join(project, 'test/lab/lab');
@@ -27,6 +28,12 @@ class Shell {
     const { status, stdout, stderr } = this.run(script);
     if (status !== 0) throw new Error(`exit ${status} from: ${script}\n${stdout.slice(-2000)}${stderr.slice(-2000)}`);
     return stdout;
+  }
+
+  /** As `sh`, while this process goes on sampling. */
+  async later(script) {
+    const [program, ...args] = [...this.prefix, 'bash', '-ec', script];
+    return (await promisify(execFile)(program, args, { cwd: project, env: this.env })).stdout;
   }
 
   /** One run under bench/peak.mjs, whose sampling costs a little time: { status, ms, mib, mibWithChildren, stdout }. */

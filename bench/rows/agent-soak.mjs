@@ -1,6 +1,7 @@
 // The agent's own wiring (agent-soak.script.ts) reads a small real node SOAK_CYCLES times (default: 10,000) back to back,
 // or for SOAK_MINUTES at most. It has the image's Node and the chart's flags, and enters the node as from a pod.
-// Flat: from the second tenth of the cycles to the last, memory grows by under 5%, and descriptors and children do not.
+// Flat: from the second tenth of the cycles to the last, memory grows by under 5%, and the fewest descriptors and
+// children that it has at the end of a reading do not.
 import assert from 'node:assert/strict';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
