@@ -11,5 +11,10 @@ export const HARMLESS = {
     "constructor: codeOf(error) !== 'EROFS'": 'flock holds as well on a file that is opened for reading',
     'constructor: !lstatSync(path, { throwIfNoEntry: false })': 'it chooses which of two errors is shown',
   },
+  'src/lint/fix/index.ts': { 'fixFiles: changes.length === 0': 'it spares a reading of a file that gets no edit' },
+  'src/lint/fix/proof.ts': {
+    'accept: groups.length === 0': 'it spares a proof of nothing',
+    'accept: reread > MOST_REREAD_BYTES': 'it bounds the time; every edit is still proved',
+  },
   'src/engine/signal-gauge.ts': { 'read: !reading': 'the step fails either way; it gives the error its words' },
 };

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { notify } from '../../../src/daemon/notify/index.ts';
 import { messageFor } from '../../../src/daemon/notify/message.ts';
 import { criticalsOf, newsOf, nothingPosted } from '../../../src/daemon/notify/news.ts';
 import { Notifier } from '../../../src/daemon/notify/notifier.ts';
@@ -154,6 +155,17 @@ test("Slack's text is grouped, bounded and mentions nobody", () => {
   expect(messageFor({ findings, actions: [], unlisted: 0 }, 'json')).toMatchObject({ omitted: { findings: 300 } });
 });
 
+test('an action that failed is not told as done', () => {
+  const actions = [{ ...deletion(0), outcome: 'failed', reason: 'it is still there' }];
+  expect(messageFor({ findings: [], actions, unlisted: 0 }, 'slack').text).toMatch(/ failed: it is still there$/);
+});
+
+test('with no address, nothing is watched or stored', async () => {
+  const api = new MemoryCluster();
+  await notify({ client: api, log: quietLog }, { interval: 1 }, term, { report: () => reportOf([], 1) });
+  expect(api.sent).toEqual([]);
+});
+
 describe('the address', () => {
   async function hook(answer) {
     const server = createServer((request, response) => answer(response, request)).listen(0, '127.0.0.1');
@@ -176,6 +188,11 @@ describe('the address', () => {
   test('is waited on only for so long', async () => {
     const problem = 'the webhook did not answer in time';
     expect(await post(await hook(() => undefined), {}, AbortSignal.timeout(50))).toEqual({ problem });
+  });
+
+  test('may be https, and a post names a file that holds none', async () => {
+    expect((await readAddress(scratchFile('url', 'https://localhost/hook'))).protocol).toBe('https:');
+    expect((await post(scratchFile('url', ''), {}, signal)).problem).toContain('does not hold');
   });
 
   test('is in no complaint about its file', async () => {

@@ -8,6 +8,7 @@ import {
   statSync,
   symlinkSync,
   truncateSync,
+  unlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -15,7 +16,8 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments, stringify } from 'yaml';
-import { draftOf, saveDraft } from '../../../src/lint/fix/file.ts';
+import { draftOf, saveDraft, whyUnsaved } from '../../../src/lint/fix/file.ts';
+import { fixFiles } from '../../../src/lint/fix/index.ts';
 import { soundChanges } from '../../../src/lint/fix/proof.ts';
 import { readFiles } from '../../../src/lint/input/files.ts';
 import { Surroundings } from '../../../src/lint/input/surroundings.ts';
@@ -145,6 +147,28 @@ test('leaves an anchor that another place shares for another end, and makes the 
     { outcome: 'skipped', reason: expect.stringContaining('anchor') },
     { outcome: 'done' },
   ]);
+  expect((await fixed(shared, { ...ALL, yes: false })).diff).toBe('');
+});
+
+test('a field that is both misspelt and a finding is one edit', async () => {
+  expect((await fixed(pod(`${MOUNT}\n      mountPropagation: none`))).actions).toMatchObject([{ outcome: 'done' }]);
+});
+
+test('a failure says what became of the file', async () => {
+  const path = scratchFile('a.yaml', job('  parallelism: "2"\n'));
+  const { repairs, digests } = await readFiles([path], () => undefined, { fix: true });
+  unlinkSync(path);
+  const { actions } = await fixFiles(
+    [],
+    [...repairs.values()].map(({ change }) => change),
+    digests,
+    ALL,
+  );
+  expect(actions).toMatchObject([
+    { outcome: 'failed', reason: expect.stringMatching(/left as it was: .*no such file/) },
+  ]);
+  const error = Object.assign(new Error('its old text is in a copy'), { code: 'HALF_WRITTEN' });
+  expect(whyUnsaved(error)).toBe(error.message);
 });
 
 test('keeps the inode, with its mode and attributes, and a link stays a link', async () => {
