@@ -137,14 +137,14 @@ async function replaceFile(path: string, content: Buffer, expected: Buffer): Pro
   if ((await stat(target)).nlink > 1) return 'linked';
   const copy = draftFor(target);
   const descriptor = openSync(target, 'r+');
-  let isWhole = true;
+  const state = { isWhole: true };
   // Synchronous, so that no signal's handler runs in the middle.
   function fill(bytes: Buffer): void {
-    isWhole = false;
+    state.isWhole = false;
     for (let at = 0; at < bytes.length;) at += writeSync(descriptor, bytes, at, bytes.length - at, at);
     ftruncateSync(descriptor, bytes.length);
     fsyncSync(descriptor);
-    isWhole = true;
+    state.isWhole = true;
   }
   try {
     await writeFile(copy, expected, { flag: 'wx', mode: 0o600, flush: true });
@@ -153,7 +153,7 @@ async function replaceFile(path: string, content: Buffer, expected: Buffer): Pro
     return undefined;
   } catch (error) {
     try {
-      if (!isWhole) fill(expected);
+      if (!state.isWhole) fill(expected);
     } catch (cause) {
       throw Object.assign(new Error(`it could not be written back, and its old text is in ${copy}`, { cause }), {
         code: 'HALF_WRITTEN',
@@ -162,7 +162,7 @@ async function replaceFile(path: string, content: Buffer, expected: Buffer): Pro
     throw error;
   } finally {
     closeSync(descriptor);
-    if (isWhole) await unlink(copy).catch(() => undefined);
+    if (state.isWhole) await unlink(copy).catch(() => undefined);
   }
 }
 
