@@ -12,6 +12,7 @@ import type { ObjectCensus, ObjectCollector } from './objects/census.ts';
 import { LEDGER_TEXT } from './ledgers/ledger.ts';
 import type { Collector, PodCensus } from './pods/census.ts';
 import type { ApiPod } from './pods/trim-pod.ts';
+import type { Given } from './snapshot.ts';
 import { defineSource, type Source } from './source.ts';
 import type { TextOf } from './text.ts';
 
@@ -153,6 +154,8 @@ export const nodePods = defineSource({
   role: 'owner',
   needs: [kubelet],
   after: [mounts, podFolders, runtime],
+  begin: async (context, needed: Given<'kubelet'>) =>
+    (await import('./node/node-pods.ts')).askForOwnNode(context, needed),
   load: async () => (await import('./node/node-pods.ts')).readNodePods,
 });
 

@@ -29,10 +29,17 @@ export async function readSnapshot(
     return reading;
   }
 
+  async function readNeeds(source: Source): Promise<SourceStatus[]> {
+    const needed = await Promise.all((source.needs ?? []).map(statusOf));
+    const mayBegin = !environment.consistent && needed.every(({ status }) => status === 'ok');
+    if (mayBegin) await source.begin?.(environment, parts);
+    return needed;
+  }
+
   async function readSource(source: Source): Promise<SourceStatus> {
-    const { name, role, needs = [], after = [] } = source;
+    const { name, role, after = [] } = source;
     const earlier = role === 'owner' ? [...after, ...resources] : after;
-    const [needed] = await Promise.all([Promise.all(needs.map(statusOf)), Promise.all(earlier.map(statusOf))]);
+    const [needed] = await Promise.all([readNeeds(source), Promise.all(earlier.map(statusOf))]);
     const failed = needed.filter(({ status }) => status === 'failed');
     const missing =
       failed.find(({ code }) => code === 'error') ?? failed[0] ?? needed.find(({ status }) => status === 'absent');

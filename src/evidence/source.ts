@@ -55,6 +55,8 @@ export interface Source<Name extends string = string, Part = unknown> {
   needs?: readonly Source[];
   /** Read first, but this one goes on without them. */
   after?: readonly Source[];
+  /** Starts what need not wait for `after` and the resources. Not for a consistent reading, in which all must be fresh. */
+  begin?(context: Omit<ReadContext, 'note'>, needed: object): Promise<void>;
   text?: TextRules | 'never saved';
   /** Of a census. Sources of one name are read once, with the collectors of all. */
   collectors?: readonly (Collector | ObjectCollector)[];
@@ -79,7 +81,7 @@ export type PartsOf<Sources extends Source> = { [Each in Sources as Each['name']
  * reader is loaded when the source is first read.
  */
 export function defineSource<Name extends string, Part, Needs extends Source = never, After extends Source = never>(
-  source: Pick<Source<Name>, 'name' | 'role' | 'watches' | 'rights' | 'isCostly' | 'withhold'> & {
+  source: Pick<Source<Name>, 'name' | 'role' | 'watches' | 'rights' | 'isCostly' | 'withhold' | 'begin'> & {
     ifRefused?: NoInfer<Part>;
     needs?: readonly Needs[];
     after?: readonly After[];

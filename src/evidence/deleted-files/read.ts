@@ -8,7 +8,7 @@ const LEAST_BYTES = 2 ** 20;
 export async function readDeletedFiles({ host, signal, note }: ReadContext): Promise<DeletedFile[]> {
   if (process.geteuid?.() !== 0) note("only root sees the files of other users' processes");
   const find = (): Promise<DeletedFile[]> =>
-    host.reader<DeletedFileOperations>({ signal, deadlineMs: 30_000 })('findDeletedFiles', LEAST_BYTES);
+    host.reader<DeletedFileOperations>({ signal, deadlineMs: 30_000, canWait: true })('findDeletedFiles', LEAST_BYTES);
 
   let files = await find();
   const suspects = new Set(files.filter(mayBeLog).map(keyOf));

@@ -17,6 +17,13 @@ export async function findKubelets(read: Reader): Promise<RunningProgram[]> {
   return named.length > 0 ? named : living(read, await read('findRenamedKubelets'));
 }
 
+/** The kubelet that this reading has found already, without another look at every process, unless it has ended. */
+export async function findKubeletsAgain(read: Reader, pid?: number): Promise<RunningProgram[]> {
+  const same = pid === undefined ? [] : (await read('findPrograms', PROGRAMS, [pid])).filter(runsKubelet);
+  const alive = await living(read, same);
+  return alive.length > 0 ? alive : findKubelets(read);
+}
+
 async function living(read: Reader, programs: RunningProgram[]): Promise<RunningProgram[]> {
   const alive = [];
   for (const program of programs) {

@@ -17,28 +17,30 @@ export interface PodMount {
   point: PodMountPoint;
 }
 
+const PODS = '/pods/';
 const MEMORY_PLUGINS = new Set(['empty-dir', 'secret', 'configmap', 'projected', 'downward-api']);
 
 export function podFolder(root: string, podUid: string): string {
-  return `${root}/pods/${podUid}`;
+  return `${root}${PODS}${podUid}`;
 }
 
 export function podUidOf(root: string, path: string): string | undefined {
-  const prefix = podFolder(root, '');
-  if (!path.startsWith(prefix)) return undefined;
-  const end = path.indexOf('/', prefix.length);
-  return path.slice(prefix.length, end < 0 ? undefined : end);
+  if (!path.startsWith(root) || !path.startsWith(PODS, root.length)) return undefined;
+  const start = root.length + PODS.length;
+  const end = path.indexOf('/', start);
+  return path.slice(start, end < 0 ? undefined : end);
 }
 
 /** Undefined for any path at which the kubelet does not itself mount: what is there is someone else's. */
 export function podMountPoint(root: string, path: string): PodMountPoint | undefined {
   const podUid = podUidOf(root, path);
   if (podUid === undefined) return undefined;
-  const [area, first = '', second, ...rest] = path.slice(podFolder(root, podUid).length + 1).split('/');
+  const names = path.slice(root.length + PODS.length + podUid.length + 1).split('/');
+  const [area, first = '', second] = names;
   if (second === undefined) return undefined;
-  if (area === 'volume-subpaths') return rest.length === 1 ? { podUid, role: 'subPath', volume: first } : undefined;
+  if (area === 'volume-subpaths') return names.length === 4 ? { podUid, role: 'subPath', volume: first } : undefined;
   const plugin = first.replace(/^kubernetes\.io~/, '');
-  const isVolume = area === 'volumes' && rest.join('/') === (plugin === 'csi' ? 'mount' : '');
+  const isVolume = area === 'volumes' && names.slice(3).join('/') === (plugin === 'csi' ? 'mount' : '');
   return isVolume ? { podUid, role: 'volume', volume: second, plugin } : undefined;
 }
 

@@ -35,8 +35,8 @@ export async function findOwnNode(
   { nodeName }: Kubelet,
 ): Promise<ApiNode | undefined> {
   const read = host.reader({ signal });
-  const bootId = (await read('readText', '/proc/sys/kernel/random/boot_id'))?.trim();
-  const machineId = (await read('readText', '/etc/machine-id'))?.trim();
+  const idIn = async (file: string): Promise<string | undefined> => (await read('readText', file))?.trim();
+  const [bootId, machineId] = await Promise.all([idIn('/proc/sys/kernel/random/boot_id'), idIn('/etc/machine-id')]);
   // Clones of one image share a machine id, and nodes that are containers share a boot id.
   const isThisMachine = ({ status }: ApiNode): boolean => {
     const { bootID, machineID } = status?.nodeInfo ?? {};

@@ -2,14 +2,25 @@ import { describeNamespaces } from '../../core/namespaces.ts';
 import { parseQuantity } from '../../core/quantity.ts';
 import { timeOf, trimMetadata } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
+import type { ApiNode } from '../cluster/read.ts';
 import { podUidOf } from '../mounts/pod-mount.ts';
 import { podTotal, trimPod, type ApiPod } from '../pods/trim-pod.ts';
 import type { Given } from '../snapshot.ts';
 import type { ReadContext } from '../source.ts';
 import { findOwnNode, isPresentCluster } from './node-identity.ts';
-import type { NodePod, NodePods } from './node.ts';
+import type { Kubelet, NodePod, NodePods } from './node.ts';
 
 const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
+
+const ownNodes = new WeakMap<Kubelet, Promise<ApiNode | undefined>>();
+
+/** Only the pods must be listed after the resources. The first request also makes the connection, which takes long. */
+export function askForOwnNode(context: Parameters<typeof findOwnNode>[0], { kubelet }: Given<'kubelet'>): void {
+  const asked = findOwnNode(context, kubelet);
+  // It fails the source, when that is read.
+  asked.catch(() => undefined);
+  ownNodes.set(kubelet, asked);
+}
 
 export async function readNodePods(
   context: ReadContext,
@@ -17,7 +28,9 @@ export async function readNodePods(
 ): Promise<NodePods> {
   const { kubelet, mounts = [], 'pod-folders': folders = [], runtime } = parts;
   const { api, namespace, note } = context;
-  const ownNode = await findOwnNode(context, kubelet);
+  const asked = ownNodes.get(kubelet);
+  ownNodes.delete(kubelet);
+  const ownNode = await (asked ?? findOwnNode(context, kubelet));
   const node = ownNode?.metadata.name ?? kubelet.nodeName;
 
   let pods = await listNodePods(context, node, context.consistent, namespace);
@@ -31,10 +44,10 @@ export async function readNodePods(
     const records = [...(runtime?.sandboxes ?? []), ...(runtime?.containers ?? [])];
     const onNode = [
       ...folders,
-      ...mounts.flatMap(({ path }) => podUidOf(kubelet.root, path) ?? []),
+      ...new Set(mounts.map(({ path }) => podUidOf(kubelet.root, path))),
       ...records.flatMap(({ podUid }) => podUid || []),
     ];
-    const missing = onNode.filter((uid) => !cached.has(uid));
+    const missing = onNode.filter((uid) => uid !== undefined).filter((uid) => !cached.has(uid));
     pods = (await unlessKnownAbsent(context, 'node-pods', node, missing)) ?? pods;
     const known = uidsOf(pods);
     if (!ownNode && !runtime?.sandboxes.some(({ podUid }) => known.has(podUid))) {

@@ -7,7 +7,7 @@ import { chooseLaunch } from '../kubelet/choice.ts';
 import { readConfigFiles, type ConfigFile } from '../kubelet/config.ts';
 import { KUBEADM } from '../kubelet/distributions.ts';
 import { pathFlag, type Launch } from '../kubelet/launch.ts';
-import { findKubelets } from '../kubelet/process.ts';
+import { findKubeletsAgain } from '../kubelet/process.ts';
 import type { Given } from '../snapshot.ts';
 import type { ReadContext } from '../source.ts';
 import type { Amount, EvictionThresholds, Reading, RunningThresholds } from './pressure.ts';
@@ -38,7 +38,7 @@ export async function readEvictionThresholds(
 ): Promise<RunningThresholds> {
   const { host, signal, note } = context;
   const read = host.reader({ signal });
-  const kubelets = await findKubelets(read);
+  const kubelets = await findKubeletsAgain(read, kubelet.pid);
   const { launch, pid } = await chooseLaunch(read, () => Promise.resolve(mounts), kubelets, kubelet.root);
   const files = await readConfigFiles(read, launch, pid !== undefined);
   // Only its folder shows that a drop-in has been removed.

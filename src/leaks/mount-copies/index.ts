@@ -17,7 +17,7 @@ const mountGrowth = defineSource({
 const namespaceMounts = defineSource({
   name: 'namespace-mounts',
   role: 'resource',
-  needs: [kubelet],
+  needs: [kubelet, mounts],
   text: { hostPath: 'path' },
   load: async () => (await import('./read.ts')).readNamespaceMounts,
 });

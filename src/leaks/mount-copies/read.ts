@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { groupBy } from '../../core/collections.ts';
 import { messageOf } from '../../core/errors.ts';
 import { isServed } from '../../core/node/filesystem.ts';
-import { indexMounts, isWithin, mountKey, type Mount } from '../../core/node/mount.ts';
+import { foldersUpFrom, indexMounts, isWithin, mountKey, type Mount } from '../../core/node/mount.ts';
 import { podFolder, podUidOf } from '../../evidence/mounts/pod-mount.ts';
 import { ownershipIn, type Owners } from '../../evidence/node/ownership.ts';
 import { waitUntilApart } from '../../evidence/node/second-sighting.ts';
@@ -32,9 +32,20 @@ interface ApiPod extends ApiObject {
 
 export function readNamespaceMounts(
   { host, signal }: ReadContext,
-  { kubelet: { root } }: Given<'kubelet'>,
+  { kubelet: { root }, mounts }: Given<'kubelet' | 'mounts'>,
 ): Promise<MountCopy[]> {
-  return host.reader<MountCopyOperations>({ signal })('findMountCopies', { root });
+  return host.reader<MountCopyOperations>({ signal })('findMountCopies', { root }, outlineOf(mounts, root));
+}
+
+/** All that the worker needs of a table that may be large: a mount of each filesystem, and those that lead to the kubelet's. */
+export function outlineOf(mounts: readonly Mount[], root: string): Mount[] {
+  const folders = new Set([...foldersUpFrom(`${root}/pods`), `${root}/plugins`]);
+  const devices = new Set<string>();
+  return mounts.filter(({ device, path }) => {
+    const isFirst = !devices.has(device);
+    devices.add(device);
+    return isFirst || folders.has(path);
+  });
 }
 
 /** Takes a closer look at filesystems that only other namespaces have. A live pod's are never touched. */
@@ -68,8 +79,9 @@ async function stillPinned({ host, signal }: ReadContext, root: string, suspects
   const keys = new Set(suspects.map(keyOf));
   await waitUntilApart({ host, signal }, keys);
 
-  const copies = await host.reader<MountCopyOperations>({ signal })('findMountCopies', { root });
-  // The worker reads the host's table only once, and on a busy node one reading can miss a mount.
+  const outline = outlineOf(await readMounts(), root);
+  const copies = await host.reader<MountCopyOperations>({ signal })('findMountCopies', { root }, outline);
+  // A filesystem may have been mounted here in between.
   const onHost = new Set((await readMounts()).map(({ device }) => device));
   return copies.filter((copy) => keys.has(keyOf(copy)) && !onHost.has(copy.mount.device));
 }

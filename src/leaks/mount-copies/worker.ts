@@ -9,7 +9,7 @@ import { podMountPoint } from '../../evidence/mounts/pod-mount.ts';
 import { mountIdOf, O_PATH, using } from '../../platform/linux/beneath.ts';
 import { unlessMissing, usedBytes } from '../../platform/linux/files.ts';
 import { mountNamespaces } from '../../platform/linux/holders.ts';
-import { describeProcess, procText } from '../../platform/linux/processes.ts';
+import { describeProcess } from '../../platform/linux/processes.ts';
 import type { MountCopy, PinnedFilesystem } from './judge-pinned.ts';
 
 /**
@@ -28,8 +28,8 @@ interface Place {
 }
 
 /** Reads /proc alone. The root comes in an object because it is not a path that this call can block on. */
-function findMountCopies({ root }: { root: string }): MountCopy[] {
-  const copiesIn = copyFinder(parseMountinfo(procText('self', 'mountinfo') ?? ''), root);
+function findMountCopies({ root }: { root: string }, host: Mount[]): MountCopy[] {
+  const copiesIn = copyFinder(host, root);
   const found: MountCopy[][] = [];
   for (const { ours, pids, mountinfo } of mountNamespaces()) {
     const copies = ours ? [] : copiesIn(mountinfo());
@@ -88,8 +88,8 @@ export function copyFinder(host: readonly Mount[], root: string): (mountinfo: st
       if (onHost.has(mount.device)) return [];
       const parent = byId.get(mount.parentId);
       const hostPath = parent && kubeletPathOf(placeOf(mount.path, parent));
-      const mayBeVolume = PLAIN_TMPFS.test(lines[index] ?? '') || isStorage(mount);
-      if (hostPath === undefined && !(couldBind && mayBeVolume)) return [];
+      const mayBeVolume = couldBind && (PLAIN_TMPFS.test(lines[index] ?? '') || isStorage(mount));
+      if (hostPath === undefined && !mayBeVolume) return [];
       const measurable = mount.type === 'tmpfs' && !served.some(({ path }) => isWithin(mount.path, path));
       return { mount, hostPath, measurable };
     });

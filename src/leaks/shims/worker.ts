@@ -2,9 +2,10 @@ import { basename } from 'node:path';
 import { resolveLinks } from '../../platform/linux/files.ts';
 import {
   allStats,
-  findPrograms,
+  pidsNamed,
   procList,
   procText,
+  programOf,
   startTimes,
   statOf,
   type RunningProgram,
@@ -24,13 +25,16 @@ interface Shims {
 /** The shims that the containerd at this endpoint started for Kubernetes. */
 export function findShims({ endpoint }: { endpoint: string }): Shims {
   const socket = socketOf(endpoint);
-  const shims = findPrograms(['containerd-shim']).filter(({ argv }) => flagOf(argv, '-namespace') === 'k8s.io');
+  const shims = pidsNamed(['containerd-shim'])
+    .filter((pid) => !isBusyRunc(pid))
+    .flatMap((pid) => programOf(pid) ?? [])
+    .filter(({ argv }) => flagOf(argv, '-namespace') === 'k8s.io');
   const isOurs = ({ argv }: RunningProgram): boolean => socketOf(flagOf(argv, '-address')) === socket;
-  const programOf = ({ argv }: RunningProgram): string => basename(argv[0] ?? '');
-  const isRunc = (shim: RunningProgram): boolean => RUNC_SHIM.test(programOf(shim));
+  const nameOf = ({ argv }: RunningProgram): string => basename(argv[0] ?? '');
+  const isRunc = (shim: RunningProgram): boolean => RUNC_SHIM.test(nameOf(shim));
   return {
-    idle: childless(shims.filter((shim) => isRunc(shim) && !listsChild(shim.pid) && isOurs(shim))),
-    unjudged: [...new Set(shims.filter((shim) => !isRunc(shim) && isOurs(shim)).map(programOf))],
+    idle: childless(shims.filter((shim) => isRunc(shim) && isOurs(shim))),
+    unjudged: [...new Set(shims.filter((shim) => !isRunc(shim) && isOurs(shim)).map(nameOf))],
   };
 }
 
@@ -60,9 +64,11 @@ function socketOf(address: string): string {
   return resolveLinks(path) ?? path;
 }
 
-/** Quick, but no proof of the opposite: not every kernel has this file, and it can skip a child. */
-function listsChild(pid: number): boolean {
-  return procList(pid, 'task').some((thread) => procText(pid, `task/${thread}/children`));
+/** Nearly every shim is. Quick, but no proof of the opposite: not every kernel lists children, and it can skip one. */
+function isBusyRunc(pid: number): boolean {
+  const [program = ''] = procText(pid, 'cmdline')?.split('\0', 1) ?? [];
+  const hasChild = (thread: number | string): boolean => Boolean(procText(pid, `task/${thread}/children`));
+  return RUNC_SHIM.test(basename(program)) && (hasChild(pid) || procList(pid, 'task').some(hasChild));
 }
 
 export const shimOperations = { findShims };

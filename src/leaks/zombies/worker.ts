@@ -1,6 +1,6 @@
 import type { PidUsage } from '../../evidence/pressure/pressure.ts';
 import { textOf } from '../../platform/linux/cgroups.ts';
-import { allStats, cgroupsOf, startTimes, type ProcessStat } from '../../platform/linux/processes.ts';
+import { allPids, cgroupsOf, procLink, startTimes, statOf, type ProcessStat } from '../../platform/linux/processes.ts';
 
 const POD = /pod[0-9a-f][0-9a-f_-]{31}/;
 const UNIT = /\.(service|scope)$/;
@@ -25,7 +25,9 @@ export function ownPidUsage(hierarchies: string[], pid: number, cgroups = cgroup
 /** A process whose first thread has ended shows as a zombie too, while its other threads run. */
 export function findZombies(): (ProcessStat & { startedAt: number })[] {
   const startOf = startTimes();
-  return allStats()
+  // A zombie has no program, which is much quicker to ask than its state.
+  return allPids()
+    .flatMap((pid) => (procLink(pid, 'exe') === undefined ? (statOf(pid) ?? []) : []))
     .filter(({ state, threads }) => state === 'Z' && threads <= 1)
     .map((stat) => ({ ...stat, startedAt: startOf(stat) }));
 }

@@ -120,9 +120,13 @@ export function homeIn(cgroups: string): Pick<NodeProcess, 'unit' | 'podUid'> {
   };
 }
 
-/** Programs by their short name. */
-export function findPrograms(names: string[]): RunningProgram[] {
-  return allPids().flatMap((pid) => (names.includes(nameOf(pid)) ? (programOf(pid) ?? []) : []));
+/** Programs by their short name, among all processes or those given. */
+export function findPrograms(names: string[], pids?: number[]): RunningProgram[] {
+  return pidsNamed(names, pids).flatMap((pid) => programOf(pid) ?? []);
+}
+
+export function pidsNamed(names: string[], pids = allPids()): number[] {
+  return pids.filter((pid) => names.includes(nameOf(pid)));
 }
 
 /** Undefined for a nested one, which is not this machine's. */

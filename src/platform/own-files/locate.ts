@@ -2,7 +2,7 @@
 import { closeSync, lstatSync, openSync, readlinkSync, readSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, isAbsolute, join, sep } from 'node:path';
-import { parseMountinfo } from '../../core/node/mountinfo.ts';
+import { unescapeField } from '../../core/node/mountinfo.ts';
 
 export interface Location {
   /** The same file, by a path that means the same to another process: not through /dev/fd or the working directory. */
@@ -14,8 +14,8 @@ export interface Location {
 /** A type that is not listed may have a server. */
 const LOCAL_TYPE =
   /^(ext[234]|xfs|btrfs|zfs|f2fs|vfat|overlay|squashfs|erofs|(dev)?tmpfs|ramfs|rootfs|proc|sysfs|devpts|cgroup2?|nsfs)$/;
-/** Some 1,500 mounts. Beyond them, starting a child soon takes less time than reading on. */
-const MOST_TABLE_BYTES = 256 * 1024;
+/** Some 12,000 mounts. Beyond them, starting a child soon takes less time than reading on. */
+const MOST_TABLE_BYTES = 2 * 1024 * 1024;
 const TABLE_LIFE_MS = 1000;
 const MOST_LINKS = 40;
 
@@ -66,16 +66,22 @@ function doubtfulMounts(): Set<string> | undefined {
   try {
     const text = readTable();
     if (text === undefined) return undefined;
-    const paths = parseMountinfo(text).flatMap(({ path, type }) => (LOCAL_TYPE.test(type) ? [] : path));
-    return paths.includes('/') ? undefined : new Set(paths);
+    const paths = new Set<string>();
+    for (const line of text.trimEnd().split('\n')) {
+      const [, path, type] = line.split(' ', 3);
+      if (path === undefined || type === undefined) return undefined;
+      if (!LOCAL_TYPE.test(type)) paths.add(unescapeField(path));
+    }
+    return paths.has('/') ? undefined : paths;
   } catch {
     return undefined;
   }
 }
 
+/** The kernel writes this one sooner than mountinfo. */
 function readTable(): string | undefined {
   const buffer = Buffer.allocUnsafe(MOST_TABLE_BYTES);
-  const file = openSync('/proc/self/mountinfo', 'r');
+  const file = openSync('/proc/self/mounts', 'r');
   try {
     for (let size = 0; size < buffer.length;) {
       const bytes = readSync(file, buffer, size, buffer.length - size, null);

@@ -12,14 +12,16 @@ export interface CallOptions {
   deadlineMs?: number;
   /** Go ahead on a path that did not answer before. Only for calls that ask nothing of its filesystem. */
   evenIfStuck?: boolean;
+  /** A long call that no other source waits for. Others go first, and this runs while the servers answer them. */
+  canWait?: boolean;
 }
 
 const DEFAULT_DEADLINE_MS = 10_000;
 /**
- * Starting a child costs as much as hundreds of small calls, so another starts only when the queue stands still: for as
- * long as a start takes, and once there are three, for longer.
+ * Starting a child costs as much as hundreds of small calls, so another starts only when the queue stands still: for
+ * somewhat longer than a start takes, and once there are three, for longer still.
  */
-const QUICK = { standstillMs: (children: number): number => (children < 3 ? 50 : 250), nodeFlags: [] as string[] };
+const QUICK = { standstillMs: (children: number): number => (children < 3 ? 100 : 250), nodeFlags: [] as string[] };
 /** A worker makes short-lived garbage, does one thing at a time, and gains little from the optimizing compilers. */
 const LEAN = {
   standstillMs: () => 2000,
@@ -35,7 +37,8 @@ export class WorkerPool {
   readonly #pace: typeof QUICK;
   readonly #idle: Child[] = [];
   readonly #all = new Set<Child>();
-  readonly #queue = new Set<(child?: Child) => void>();
+  /** Each caller, and whether it can wait. */
+  readonly #queue = new Map<(child?: Child) => void, boolean>();
   readonly #records = new WeakMap<Child, { entry?: NodeEntry; holdings: string; readings: number }>();
   #starting = 0;
   #standstill?: NodeJS.Timeout;
@@ -46,14 +49,14 @@ export class WorkerPool {
   }
 
   async call(request: Request, options: CallOptions): Promise<unknown> {
-    const { signal, deadlineMs = DEFAULT_DEADLINE_MS, evenIfStuck } = options;
+    const { signal, deadlineMs = DEFAULT_DEADLINE_MS, evenIfStuck, canWait = false } = options;
     const check = (): void => {
       signal.throwIfAborted();
       const refusal = this.stuck.whyNot(request, evenIfStuck);
       if (refusal !== undefined) throw new Error(refusal);
     };
     check();
-    const child = await this.#take(signal);
+    const child = await this.#take(signal, canWait);
     try {
       // While it waited in the queue, it may have been given up, or its path found to be stuck.
       check();
@@ -106,13 +109,13 @@ export class WorkerPool {
     child.dismiss();
   }
 
-  async #take(signal: AbortSignal): Promise<Child> {
+  async #take(signal: AbortSignal, canWait: boolean): Promise<Child> {
     const mounts = nodeEntry()?.mounts;
     for (let child = this.#idle.pop(); child; child = this.#idle.pop()) {
       if (child.takesCalls && this.#records.get(child)?.entry?.mounts === mounts) return child;
       this.#dismiss(child);
     }
-    const freed = this.#all.size === 0 ? undefined : await this.#nextFreed();
+    const freed = this.#all.size === 0 ? undefined : await this.#nextFreed(canWait);
     if (freed) return freed;
     this.#starting += 1;
     try {
@@ -134,27 +137,33 @@ export class WorkerPool {
   }
 
   /** Undefined when it is this caller's turn to start one. */
-  #nextFreed(): Promise<Child | undefined> {
+  #nextFreed(canWait: boolean): Promise<Child | undefined> {
     return new Promise((resolve) => {
       const hand = (child?: Child): void => {
         this.#queue.delete(hand);
         resolve(child);
       };
-      this.#queue.add(hand);
+      this.#queue.set(hand, canWait);
       if (this.#queue.size === 1) this.#watchQueue();
     });
   }
 
   #free(child: Child): void {
-    const [waiting] = this.#queue;
+    const waiting = this.#firstInLine();
     if (waiting) waiting(child);
     else this.#idle.push(child);
     this.#watchQueue();
   }
 
+  #firstInLine(): ((child?: Child) => void) | undefined {
+    for (const [hand, canWait] of this.#queue) if (!canWait) return hand;
+    const [first] = this.#queue.keys();
+    return first;
+  }
+
   #watchQueue(): void {
     clearTimeout(this.#standstill);
-    const [first] = this.#queue;
+    const first = this.#firstInLine();
     if (!first || this.#starting > 0) return;
     this.#standstill = setTimeout(first, this.#all.size === 0 ? 0 : this.#pace.standstillMs(this.#all.size));
   }

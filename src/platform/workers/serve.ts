@@ -9,6 +9,8 @@ const SIGKILL = 9;
 
 /** `prepare` runs once the process has entered the node, if it was told to. */
 export function serveCalls(operations: Operations, prepare?: (entry?: NodeEntry) => Promise<void>): void {
+  // No stack is sent, and a walk of /proc meets an error for each process that ends or has no such entry.
+  Error.stackTraceLimit = 0;
   dieWithParent();
   void answer(GREETING, async () => {
     const [, , argument] = process.argv;

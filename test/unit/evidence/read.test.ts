@@ -93,3 +93,22 @@ it('takes the lack of the optional koffi for a gap, and no fault', async () => {
   const { sources: statuses } = await read([failing('a', error), noting], ['a', 'b']);
   expect(statuses.map(({ code }) => code)).toEqual(['unavailable', 'unavailable']);
 });
+
+it.each([
+  [false, ['begun', 'resource', 'owner']],
+  [true, ['resource', 'owner']],
+])(
+  'lets an owner begin before the resources are read, unless the reading is consistent: %s',
+  async (consistent, all) => {
+    const calls = [];
+    const resource = { name: 'a', role: 'resource', read: () => turn().then(() => calls.push('resource')) };
+    const owner = {
+      name: 'b',
+      role: 'owner',
+      begin: async () => calls.push('begun'),
+      read: async () => calls.push('owner'),
+    };
+    await readSnapshot([resource, owner], { ...environment, consistent }, { scopes: [] });
+    expect(calls).toEqual(all);
+  },
+);

@@ -41,7 +41,11 @@ export class Counter {
       throw Object.assign(new Error("only root sees other users' processes"), { code: 'EACCES' });
     this.#context = context;
     this.#endsAt = performance.now() + (context.ledgers?.budgetMs ?? Infinity);
-    this.read = context.host.reader<KernelLedgerOperations>({ signal: context.signal, deadlineMs: STUCK_MS });
+    this.read = context.host.reader<KernelLedgerOperations>({
+      signal: context.signal,
+      deadlineMs: STUCK_MS,
+      canWait: true,
+    });
   }
 
   get msLeft(): number {

@@ -57,8 +57,9 @@ export async function readStagingMounts(
   if (lasting.length === 0) return { suspects: [], uses };
 
   const holders = await read('findUsers', lasting);
-  const podsByVolume = await readPodsByVolume(read, root);
-  const unpublishedAt = await readLastUnpublish(read, root);
+  const podUids = await listPodFolders(read, root);
+  const podsByVolume = await readPodsByVolume(read, root, podUids);
+  const unpublishedAt = await readLastUnpublish(read, root, podUids);
   const claimed = await readApiUses(context, kubelet);
   return {
     suspects: lasting.flatMap((mount, index) => {
@@ -113,9 +114,9 @@ export async function readPublishedUses(read: Reader, root: string, mounts: read
 }
 
 /** By a volume's digest, a pod whose folder has its `vol_data.json`. The kubelet removes that once it has unpublished it. */
-export async function readPodsByVolume(read: Reader, root: string): Promise<Map<string, string>> {
+export async function readPodsByVolume(read: Reader, root: string, podUids: string[]): Promise<Map<string, string>> {
   const pods = new Map<string, string>();
-  for (const podUid of await listPodFolders(read, root)) {
+  for (const podUid of podUids) {
     const volumes = `${podFolder(root, podUid)}/volumes/kubernetes.io~csi`;
     for (const name of (await read('listFolder', volumes)) ?? []) {
       const { digest } = await identityIn(read, `${volumes}/${name}`);
@@ -126,8 +127,8 @@ export async function readPodsByVolume(read: Reader, root: string): Promise<Map<
 }
 
 /** It leaves no record, but changes the folder that held the volume, or else the one that held its pod. */
-async function readLastUnpublish(read: Reader, root: string): Promise<number> {
-  const volumes = (await listPodFolders(read, root)).map((uid) => `${podFolder(root, uid)}/volumes/kubernetes.io~csi`);
+async function readLastUnpublish(read: Reader, root: string, podUids: string[]): Promise<number> {
+  const volumes = podUids.map((uid) => `${podFolder(root, uid)}/volumes/kubernetes.io~csi`);
   let latest = 0;
   for (const folder of [`${root}/pods`, ...volumes])
     latest = Math.max(latest, (await read('fileStatus', folder, 'no-follow'))?.changedAt ?? 0);

@@ -68,7 +68,9 @@ export function stagingPoint(root: string, path: string): StagingPoint | undefin
 
 /** Of those stacked on one path, only the top. One that lies inside another is not a staging mount. */
 export function stagedIn(table: MountTable, root: string): { mount: Mount; point: StagingPoint }[] {
-  return table.all.flatMap((mount) => {
+  const folder = csiFolder(root);
+  const inside = table.all.filter(({ path }) => path.startsWith(folder));
+  return inside.flatMap((mount) => {
     const point = stagingPoint(root, mount.path);
     if (!point || table.at(mount.path).at(-1) !== mount) return [];
     const outer = [root, ...point.names, 'globalmount'].join('/');

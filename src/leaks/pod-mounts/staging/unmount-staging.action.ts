@@ -1,6 +1,7 @@
 import type { ActionContext, Measurement, Prepare } from '../../../actions/action.ts';
 import { describeHolders } from '../../../core/node/holder.ts';
 import type { Mount } from '../../../core/node/mount.ts';
+import { listPodFolders } from '../../../evidence/kubelet/read.ts';
 import { writerOn } from '../../../platform/linux/write-operations.ts';
 import { checkMountAlone } from '../guards.action.ts';
 import type { UnmountStagingStep } from '../steps.ts';
@@ -23,7 +24,7 @@ export const prepareUnmountStaging: Prepare<UnmountStagingStep> = async ({ volum
   const registered = await readCsiDrivers(context, { kubelet, 'node-pods': nodePods }).catch(() => undefined);
   const notices = whyDriverMayNotice(identity.driver, registered);
   if (risk === 'safe' && notices !== undefined) return { refused: `it was safe when planned, but ${notices}` };
-  const pods = await readPodsByVolume(read, root);
+  const pods = await readPodsByVolume(read, root, await listPodFolders(read, root));
   const podUid = pods.get(mayBeAmong(pods.keys(), identity) ?? '');
   const claimed = await readApiUses(context, kubelet);
   if (risk === 'safe' && mayBeAmong(claimed.listed, identity) !== undefined)

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { pinnedMount } from '../../../../src/leaks/mount-copies/index.ts';
+import { outlineOf } from '../../../../src/leaks/mount-copies/read.ts';
 import { copyFinder } from '../../../../src/leaks/mount-copies/worker.ts';
 import {
   assessParts,
@@ -21,11 +22,12 @@ const STAGED = `${ROOT}/plugins/kubernetes.io/csi/disk.example/abc/globalmount`;
 describe("another namespace's table", () => {
   const host = [
     mount('/', { device: '8:1', type: 'ext4' }),
+    mount('/srv', { device: '8:2', root: '/srv', type: 'ext4' }),
     mount('/var', { device: '8:2', type: 'ext4' }),
     mount('/run', { device: '0:20' }),
   ];
   const SEES_HOST = '2 1 8:2 / /host/var rw - ext4 /dev/sda2 rw';
-  const copies = (...lines) => copyFinder(host, ROOT)(lines.join('\n'));
+  const copies = (...lines) => copyFinder(outlineOf(host, ROOT), ROOT)(lines.join('\n'));
   const volume = (path, device = '0:90') => `3 2 ${device} / ${path} rw,relatime - tmpfs tmpfs rw,size=9k,noswap`;
 
   it("gives copies on the kubelet's mount points, under any prefix", () => {

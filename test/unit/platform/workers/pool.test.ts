@@ -40,6 +40,14 @@ describe('lean workers', () => {
     expect(pids.has(await call('pid'))).toBe(false);
   });
 
+  it('take the calls that can wait last, in the order in which they came', async () => {
+    const { workers, signal } = leanWorkers();
+    const order = [];
+    const ask = (name, canWait) => workers.call({ name, values: [] }, { signal, canWait }).then(() => order.push(name));
+    await Promise.all([ask('first', true), ask('walk', true), ask('count', true), ask('urgent', false)]);
+    expect(order).toEqual(['first', 'urgent', 'walk', 'count']);
+  });
+
   it('start one more child for all that wait behind a blocked call', async () => {
     const { workers, call } = leanWorkers();
     const giveUp = new AbortController();
