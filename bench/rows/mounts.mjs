@@ -75,7 +75,7 @@ export default function (bench) {
 }
 
 /** It answers a call only between two readings of the table. */
-function untilSystemdHasCaughtUp(node) {
+export function untilSystemdHasCaughtUp(node) {
   node.sh(`names() { busctl get-property org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager NNames; }
     until a=$(names) && sleep 1.5 && b=$(names) && [[ $a == "$b" ]]; do ((SECONDS < 600)); done`);
 }

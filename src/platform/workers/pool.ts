@@ -19,11 +19,16 @@ export interface CallOptions {
 const DEFAULT_DEADLINE_MS = 10_000;
 /**
  * Starting a child costs as much as hundreds of small calls, so another starts only when the queue stands still: for
- * somewhat longer than a start takes, and once there are three, for longer still.
+ * somewhat longer than a start takes, and once there are three, for longer still. A walk is worth a second at once.
  */
-const QUICK = { standstillMs: (children: number): number => (children < 3 ? 100 : 250), nodeFlags: [] as string[] };
+const QUICK = {
+  childrenForWalks: 2,
+  standstillMs: (children: number): number => (children < 3 ? 100 : 250),
+  nodeFlags: [] as string[],
+};
 /** A worker makes short-lived garbage, does one thing at a time, and gains little from the optimizing compilers. */
 const LEAN = {
+  childrenForWalks: 1,
   standstillMs: () => 2000,
   nodeFlags: ['--max-semi-space-size=1', '--v8-pool-size=1', '--optimize-for-size', '--max-opt=1'],
 };
@@ -115,7 +120,8 @@ export class WorkerPool {
       if (child.takesCalls && this.#records.get(child)?.entry?.mounts === mounts) return child;
       this.#dismiss(child);
     }
-    const freed = this.#all.size === 0 ? undefined : await this.#nextFreed(canWait);
+    const freed =
+      this.#all.size < (canWait ? this.#pace.childrenForWalks : 1) ? undefined : await this.#nextFreed(canWait);
     if (freed) return freed;
     this.#starting += 1;
     try {

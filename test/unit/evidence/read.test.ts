@@ -75,6 +75,7 @@ it.each(['node-pods', 'static-pods', 'runtime'])('asks %s only after every resou
   let before;
   const traced = sources.map((source) => ({
     ...source,
+    begin: undefined,
     async read() {
       if (source.name === owner) before = [...ended];
       await turn();
