@@ -56,13 +56,14 @@ export async function act(
     stderr: process.stderr,
     now: environment.now,
   });
+  const waitMs = locking?.waitMs ?? LOCK_WAIT_MS;
   const lock = new NodeLock({
     name: `bilge ${process.argv.slice(2).find((word) => !word.startsWith('-')) ?? ''}`,
-    waitMs: LOCK_WAIT_MS,
+    waitMs,
     readAt: 0,
     onWait(holder) {
       const text = `waiting for ${plainText(holder)}, which is acting on this node`;
-      environment.progress(text);
+      environment.progress(text, { until: performance.now() + waitMs });
       if (!process.stderr.isTTY) process.stderr.write(`bilge: ${text}\n`);
     },
     ...locking,

@@ -1,7 +1,7 @@
 import { isInNamespaces } from '../core/namespaces.ts';
 import type { Intent } from '../core/outcome.ts';
 import { assess, type Assessment } from '../engine/assess.ts';
-import { readSnapshot, type ReadEnvironment } from '../evidence/read.ts';
+import { readSnapshot, sourceProgress, type ReadEnvironment } from '../evidence/read.ts';
 import type { Origin } from '../evidence/snapshot.ts';
 import type { Source } from '../evidence/source.ts';
 import { sourcesOf } from '../leaks/define.ts';
@@ -30,11 +30,13 @@ export function observerOf(
     const mayNarrow =
       asked.every(({ scope }) => scope === 'cluster') && isInNamespaces(origin.namespace, focus?.namespace);
     const namespace = mayNarrow ? focus?.namespace : origin.namespace;
-    progress(focus ? `Checking ${focus.rule} again` : `Reading the ${origin.scopes.join(' and the ')}`);
+    const text = focus ? `Checking ${focus.rule} again` : `Reading the ${origin.scopes.join(' and the ')}`;
+    progress(text);
+    const onSources = sourceProgress(text, progress);
     const also = focus ? undefined : extra;
     const snapshot = await readSnapshot(
       [...sourcesOf(asked), ...(also?.sources ?? [])],
-      { api, host, now, watch, signal: stop, namespace, consistent: (focus ?? also) !== undefined },
+      { api, host, now, watch, signal: stop, namespace, onSources, consistent: (focus ?? also) !== undefined },
       { ...origin, namespace },
       [...(also?.standIns ?? []), ...wholeCensus],
     );

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { formatDuration } from '../core/duration.ts';
 import { messageOf } from '../core/errors.ts';
+import type { OnProgress } from '../core/progress.ts';
 import { follow } from '../platform/abort.ts';
 import { Host, type HostOptions } from '../platform/host.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
@@ -26,7 +27,7 @@ export interface Session {
   stop: AbortSignal;
   /** Give up on the current step. */
   signal: AbortSignal;
-  progress: (text: string, isLong?: boolean) => void;
+  progress: OnProgress;
   /** What the reader must know about how the run went. */
   notes: () => string[];
 }
@@ -47,7 +48,7 @@ export async function inSession<Result>(
   }
   const stop = either(interrupt.stop, caller?.stop);
   const abandon = either(interrupt.abandon, caller?.abandon);
-  const progress = createProgress(process.stderr, process.env);
+  const progress = createProgress(process.stderr, process.env, { relay: caller?.progress });
   const clock = clockOf(flags.api);
   try {
     return await use({
@@ -55,10 +56,7 @@ export async function inSession<Result>(
       now: clock.now,
       stop,
       signal: abandon,
-      progress: (text, isLong) => {
-        progress.update(text, isLong);
-        caller?.progress(text);
-      },
+      progress: progress.update,
       notes: () => [...clock.notes(), ...(stop.aborted ? [`Stopped early: ${messageOf(stop.reason)}.`] : [])],
     });
   } finally {

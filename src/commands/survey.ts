@@ -5,7 +5,7 @@ import { assess } from '../engine/assess.ts';
 import { withScheduledDrivers } from '../engine/forecast/forecast.ts';
 import { trimNode, type ApiNode } from '../evidence/cluster/read.ts';
 import { nodes } from '../evidence/index.ts';
-import { readSnapshot } from '../evidence/read.ts';
+import { readSnapshot, sourceProgress } from '../evidence/read.ts';
 import type { Origin } from '../evidence/snapshot.ts';
 import type { Source } from '../evidence/source.ts';
 import { sourcesOf } from '../leaks/define.ts';
@@ -88,9 +88,10 @@ async function readLive({ flags, choices, inspection, origin, justRead }: Look):
   const rules = choices.rules.filter(({ scope }) => origin.scopes.includes(scope));
   const { settings } = choices;
   const youngestMs = Math.min(...rules.map(({ id }) => settings.rules[id]?.minAgeMs ?? settings.minAgeMs));
+  const onSources = sourceProgress(`Reading the ${origin.scopes.join(' and the ')}`, inspection.progress);
   const snapshot = await readSnapshot(
     sourcesOf(rules),
-    { api, host, now, signal, namespace: origin.namespace, consistent: false, youngestMs },
+    { api, host, now, signal, onSources, namespace: origin.namespace, consistent: false, youngestMs },
     origin,
     [withHeartbeats, ...justRead.splice(0)],
   );

@@ -4,7 +4,7 @@ import type { Signal } from './signal.ts';
 import type { Step } from './step.ts';
 
 /** A step as it was reviewed. It is only a name: what runs is what the rule proposes when it is asked again. */
-export interface Intent extends Omit<Step, 'keep'> {
+export interface Intent extends Omit<Step, 'keep' | 'graceMs'> {
   finding: string;
   rule: string;
   /** The subject's, which is all that has to be read again. */

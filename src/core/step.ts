@@ -12,6 +12,8 @@ export interface Step {
   identity: string;
   /** Anything else that the reader should know about this step, such as the scheduled time that it drops. */
   detail?: string;
+  /** How long it waits for something to stop. */
+  graceMs?: number;
   /** Where the executor looks for the keep annotation: on the object, its owners, and the namespace. */
   keep: { object?: ObjectRef; since: number } & Partial<VanishedPodKeep>;
 }

@@ -2,8 +2,10 @@ import pMap from 'p-map';
 import { bulkOf, FEWEST_IN_BULK } from '../actions/bulk/index.ts';
 import { groupBy } from '../core/collections.ts';
 import type { Intent, Outcome } from '../core/outcome.ts';
-import { counted, formatCount } from '../core/prose.ts';
+import type { OnProgress } from '../core/progress.ts';
+import { counted } from '../core/prose.ts';
 import { DEFAULT_MAX_ACTIONS } from '../core/settings.ts';
+import type { Step } from '../core/step.ts';
 import { runsInBulk } from './actions.ts';
 import type { Assessment } from './assess.ts';
 import { confirmerOf, type Confirmer } from './confirm.ts';
@@ -31,7 +33,8 @@ export async function execute(
   given: RunEnvironment,
 ): Promise<Execution> {
   let isLong = false;
-  const environment = { ...given, progress: (text: string): void => given.progress(text, isLong) };
+  const progress: OnProgress = (text, extent) => given.progress(text, { ...extent, isLong });
+  const environment = { ...given, progress };
   const run = new Run(permissions, environment);
   const { outcomes, budget } = run;
   const notes: string[] = [];
@@ -83,19 +86,20 @@ async function runRemedies(
   run: Run,
   { observe, progress }: RunEnvironment,
 ): Promise<void> {
+  const announce = announcerOf(intents, run, progress);
   const failed = new Set<string>();
   for (const batch of groupBy(intents, ({ rule, namespace }) => `${rule} ${namespace ?? ''}`).values()) {
     const isBulk = !watch && batch.filter(runsInBulk).length >= FEWEST_IN_BULK;
     const shared = { watch, failed, bulk: isBulk ? bulkOf(run.governed) : undefined };
     let confirmer: Promise<Confirmer> | undefined;
-    const tasks = batch.map((intent, index): Task => {
+    const tasks = batch.map((intent): Task => {
       const widthIfActing = isBulk && runsInBulk(intent) ? PARALLEL_DELETES : 1;
       const confirm = async (): Promise<ReturnType<Confirmer>> =>
         (await (confirmer ??= observe(intent).then(confirmerOf)))(intent);
       return {
         width: run.isRehearsal ? PARALLEL_READS : widthIfActing,
         start() {
-          progress(describeProgress(intent, index, batch.length));
+          announce(intent);
           return run.attempt(intent, confirm, shared);
         },
       };
@@ -112,10 +116,11 @@ async function runSteps(
   { progress }: RunEnvironment,
 ): Promise<void> {
   const why = watch && `${watch} was short of its target`;
+  const announce = announcerOf(steps, run, progress);
   const outcomes = await pMap(
     steps,
-    (step, index) => {
-      progress(describeProgress(step, index, steps.length));
+    (step) => {
+      announce(step);
       return run.attempt(
         intentOf(step, { finding: purpose, rule: purpose }),
         () => Promise.resolve({ step, snapshot, why, undoes }),
@@ -127,6 +132,16 @@ async function runSteps(
   run.record(outcomes);
 }
 
-function describeProgress({ action, target }: Pick<Intent, 'action' | 'target'>, index: number, total: number): string {
-  return `${action} ${target} (${formatCount(index + 1)} of ${formatCount(total)})`;
+type Announced = Pick<Step, 'action' | 'target' | 'risk' | 'graceMs'>;
+
+/** Counts a round's steps as they start. Those that `--allow` or the cap turns away take no time, and are left out. */
+function announcerOf(steps: Announced[], run: Run, progress: OnProgress): (step: Announced) => void {
+  const permitted = steps.filter((step) => run.permits(step)).length;
+  let done = 0;
+  return (step) => {
+    if (!run.permits(step) || run.budget.left <= 0) return;
+    const total = Math.min(permitted, done + run.budget.left);
+    const until = step.graceMs === undefined ? undefined : performance.now() + step.graceMs;
+    progress(`${step.action} ${step.target}`, { done: ++done, total, until });
+  };
 }

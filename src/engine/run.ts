@@ -6,6 +6,7 @@ import { keepGuard } from '../actions/keep-guard.ts';
 import { messageOf } from '../core/errors.ts';
 import { unpermitted, type Intent, type Outcome } from '../core/outcome.ts';
 import type { Actor, Stamp } from '../core/past.ts';
+import type { OnProgress } from '../core/progress.ts';
 import type { Signal } from '../core/signal.ts';
 import type { Step } from '../core/step.ts';
 import { Throttle, Throttled } from '../platform/kube/throttle.ts';
@@ -33,8 +34,7 @@ export interface RunEnvironment extends Omit<ActionContext, 'snapshot' | 'bulk' 
   /** Never rejects. It is first asked when a step is about to be checked. */
   actor?: () => Promise<Actor>;
   lock: NodeLock;
-  /** `isLong`: the run goes beyond the default cap, so its progress is worth a line in a log. */
-  progress: (text: string, isLong?: boolean) => void;
+  progress: OnProgress;
 }
 
 /** What the steps that were planned together share. */
@@ -86,6 +86,10 @@ export class Run {
     return !this.#permissions.yes;
   }
 
+  permits(step: Pick<Intent, 'risk' | 'action'>): boolean {
+    return isPermitted(step, this.#permissions);
+  }
+
   record(outcomes: (Outcome | undefined)[]): void {
     for (const outcome of outcomes) if (outcome) this.outcomes.push(outcome);
   }
@@ -123,7 +127,10 @@ export class Run {
     const settleBy = performance.now() + SETTLE_MS;
     const pending = [...this.#unmeasured];
     this.#unmeasured.clear();
-    if (pending.length > 0) progress('Measuring what was freed');
+    let done = 0;
+    const tell = (): void =>
+      progress('Measuring what was freed', { done, total: pending.length, unit: 'steps', until: settleBy });
+    if (pending.length > 0) tell();
     const unmeasured = (error: unknown): Partial<Measurement> => ({ remains: `not measured: ${messageOf(error)}` });
     await pMap(
       pending,
@@ -131,6 +138,8 @@ export class Run {
         const { unfinished, ...measured } = await performed.measure(stop.aborted ? 0 : settleBy).catch(unmeasured);
         Object.assign(outcome, measured, unfinished !== undefined && { outcome: 'failed', reason: unfinished });
         await journal.write({ event: 'measured', outcome });
+        done++;
+        tell();
       },
       { concurrency: PARALLEL_READS },
     );

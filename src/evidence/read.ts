@@ -1,12 +1,23 @@
 import { codeOf, messageOf } from '../core/errors.ts';
 import { namespacesIn } from '../core/namespaces.ts';
+import type { OnProgress } from '../core/progress.ts';
+import { listed } from '../core/prose.ts';
 import type { SourceStatus } from '../core/report.ts';
 import { acrossNamespaces } from '../platform/kube/across-namespaces.ts';
 import { ApiError, ProxyError, type KubeApi } from '../platform/kube/api.ts';
 import type { Origin, Snapshot } from './snapshot.ts';
 import { Absent, Unavailable, withDependencies, type ReadContext, type Source } from './source.ts';
 
-export type ReadEnvironment = Omit<ReadContext, 'note'>;
+export type ReadEnvironment = Omit<ReadContext, 'note'> & {
+  /** Gets the names of the sources that are being read, and how many have been. */
+  onSources?: (underWay: string[], done: number, total: number) => void;
+};
+
+/** For `onSources`. */
+export function sourceProgress(text: string, progress: OnProgress): ReadEnvironment['onSources'] {
+  return (underWay, done, total) =>
+    progress(`${text}: ${listed(underWay)}`, { done, total, unit: 'sources', isUneven: true });
+}
 
 /**
  * Reads the sources and those that they depend on, each once, and side by side where their order allows. A stand-in is
@@ -22,6 +33,11 @@ export async function readSnapshot(
   const resources = sources.filter(({ role }) => role === 'resource');
   const parts = {};
   const readings = new Map<string, Promise<SourceStatus>>();
+  const underWay = new Set<string>();
+  let done = 0;
+  const tell = (): void => {
+    if (underWay.size > 0) environment.onSources?.([...underWay], done, sources.length);
+  };
 
   function statusOf(asked: Source): Promise<SourceStatus> {
     const reading = readings.get(asked.name) ?? readSource(sources.find(({ name }) => name === asked.name) ?? asked);
@@ -43,7 +59,10 @@ export async function readSnapshot(
     const failed = needed.filter(({ status }) => status === 'failed');
     const missing =
       failed.find(({ code }) => code === 'error') ?? failed[0] ?? needed.find(({ status }) => status === 'absent');
-    if (missing) return { ...missing, name };
+    if (missing) {
+      done++;
+      return { ...missing, name };
+    }
 
     const notes = new Set<string>();
     let code: SourceStatus['code'];
@@ -58,6 +77,8 @@ export async function readSnapshot(
     };
     const isSeveral = namespacesIn(environment.namespace).length > 1;
     const api = isSeveral ? (): KubeApi => acrossNamespaces(environment.api(), mayLack) : environment.api;
+    underWay.add(name);
+    tell();
     try {
       const part = await source.read({ ...environment, api, note, collectors: source.collectors }, parts);
       Object.assign(parts, { [name]: part });
@@ -68,6 +89,10 @@ export async function readSnapshot(
       return error instanceof Absent
         ? { name, status: 'absent', detail }
         : { name, status: 'failed', detail, code: failureCodeOf(error) };
+    } finally {
+      underWay.delete(name);
+      done++;
+      tell();
     }
   }
 

@@ -7,6 +7,7 @@ import { pathToBytes } from '../core/path-bytes.ts';
 import type { Report } from '../core/report.ts';
 import { onFile } from '../platform/own-files/index.ts';
 import { plainText } from '../report/plain-text.ts';
+import { withProgress } from '../report/progress.ts';
 import { checks as allChecks } from './checks/index.ts';
 import { Tally, type CheckChoices } from './report.ts';
 import type { Reading, Spec } from './workload.ts';
@@ -31,7 +32,7 @@ async function lintFiles(
 ): Promise<Report> {
   const { readFiles } = await import('./input/files.ts');
   const tally = new Tally(choices, flags);
-  const reading = await readFiles(paths, tally.add, { ...flags, stop });
+  const reading = await withProgress((progress) => readFiles(paths, tally.add, { ...flags, stop, progress }));
   const { report, shown, repairs } = tally.end(reading);
   if (!flags.fix) return report;
 
@@ -85,7 +86,9 @@ async function readCluster(flags: LintFlags, take: (spec: Spec) => void, signal?
   const { namespace, selector } = flags;
   const api = await connect({ ...flags, env: process.env });
   if (!api) throw noCredentials();
-  return readLive(api, { namespace, selector, signal }, take).finally(() => api.close());
+  return withProgress((progress) => readLive(api, { namespace, selector, signal, progress }, take)).finally(() =>
+    api.close(),
+  );
 }
 
 async function chooseChecks(flags: LintFlags): Promise<CheckChoices> {

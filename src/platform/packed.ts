@@ -17,10 +17,17 @@ export class ArchiveLimit extends InputError {}
 export class Inflation {
   packedBytes = 0;
   #unpackedBytes = 0;
+  /** Gets the length of each piece that is read from the disk. */
+  readonly onRead?: (bytes: number) => void;
+
+  constructor(onRead?: (bytes: number) => void) {
+    this.onRead = onRead;
+  }
 
   async *packed(bytes: Bytes): AsyncGenerator<Buffer> {
     for await (const chunk of bytes) {
       this.packedBytes += chunk.length;
+      this.onRead?.(chunk.length);
       yield chunk;
     }
   }

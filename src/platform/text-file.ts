@@ -39,9 +39,12 @@ export async function readTextFile(path: string, mostBytes: number): Promise<str
 }
 
 /** The text of a file, which may be gzipped. See `decoded`. */
-export async function* streamTextFile(path: string, { fatal = false } = {}): AsyncGenerator<string> {
+export async function* streamTextFile(
+  path: string,
+  { fatal = false, onRead }: { fatal?: boolean; onRead?: (bytes: number) => void } = {},
+): AsyncGenerator<string> {
   try {
-    const inflation = new Inflation();
+    const inflation = new Inflation(onRead);
     yield* decoded(await gunzipped(inflation.packed(readChunks(path)), inflation), fatal);
   } catch (error) {
     throw new UnreadableFile(path, whyUnreadable(error), error);

@@ -9,7 +9,7 @@ import { counted, listed } from '../core/prose.ts';
 import { FORCE_UNMOUNT } from '../core/step.ts';
 import { assess, type Assessment } from '../engine/assess.ts';
 import type { Permissions } from '../engine/run.ts';
-import { readSnapshot } from '../evidence/read.ts';
+import { readSnapshot, sourceProgress } from '../evidence/read.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { isInPod } from '../platform/linux/pod-processes.ts';
@@ -54,8 +54,8 @@ export async function teardown(flags: TeardownFlags): Promise<number> {
       throw new Error('teardown asks no API server');
     };
     async function observe(): Promise<Assessment> {
-      session.progress('Reading the node');
-      const environment = { ...session, api, signal: session.stop, consistent: true };
+      const onSources = sourceProgress('Reading the node', session.progress);
+      const environment = { ...session, api, onSources, signal: session.stop, consistent: true };
       return assess(await readSnapshot(sources, environment, { scopes: ['node'] }, sources), [], settings);
     }
     const first = await observe();

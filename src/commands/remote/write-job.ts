@@ -67,7 +67,7 @@ export async function inShortLivedPod<Result>(
   const job = `bilge-remote-${randomBytes(5).toString('hex')}`;
   let state: 'asked' | 'made' | 'refused' = 'asked';
   terminal.stop.throwIfAborted();
-  terminal.progress(`Starting a short-lived pod on ${node}`);
+  terminal.progress(`Starting a short-lived pod on ${node}`, { until: performance.now() + START_MS });
   try {
     // Ctrl-C does not cut this short: the removal could then overtake it.
     const options = { signal: AbortSignal.timeout(REQUEST_MS) };
@@ -86,7 +86,7 @@ export async function inShortLivedPod<Result>(
 }
 
 async function remove(api: KubeApi, namespace: string, job: string, { progress, warn }: Console): Promise<void> {
-  progress('Removing the short-lived pod');
+  progress('Removing the short-lived pod', { until: performance.now() + REMOVAL_MS });
   const signal = AbortSignal.timeout(REMOVAL_MS);
   try {
     const path = resourcePath('batch/v1', 'jobs', namespace, job);

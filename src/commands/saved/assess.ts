@@ -11,6 +11,7 @@ import { ONLY_FOR_ACCOUNTS } from '../../evidence/ledgers/index.ts';
 import { hasPart, type Snapshot } from '../../evidence/snapshot.ts';
 import type { Source } from '../../evidence/source.ts';
 import { sourcesOf, type Rule } from '../../leaks/define.ts';
+import { withProgress } from '../../report/progress.ts';
 import { choose, type Choices } from '../choices.ts';
 import { damaged } from '../config/snapshot-file.ts';
 import type { LookingFlags } from '../options.ts';
@@ -44,7 +45,9 @@ export async function assessSaved<Flags extends LookingFlags>(
     const names = listed(paths.map(nameOf));
     if (dump.newestTime === 0) throw new InputError(`there are no Pods, Jobs, CronJobs or Nodes in ${names}`);
     const rules = rulesFor(scopesOf(['cluster'], flags, 'a dump'), choices);
-    const snapshot = await snapshotOfDump(dump, sourcesOf(rules), flags.namespace);
+    const snapshot = await withProgress((progress) =>
+      snapshotOfDump(dump, sourcesOf(rules), flags.namespace, progress),
+    );
     let assessment: Assessment;
     try {
       assessment = assess(snapshot, rules, choices.settings, choices.isSelected);

@@ -1,5 +1,6 @@
 import { InputError } from '../../core/errors.ts';
 import { namespacesIn } from '../../core/namespaces.ts';
+import type { OnProgress } from '../../core/progress.ts';
 import { listed } from '../../core/prose.ts';
 import type { SourceStatus } from '../../core/report.ts';
 import type { PartialDump } from '../../evidence/cluster/partial-dump.ts';
@@ -17,10 +18,15 @@ const PATH =
   /^\/apis?\/((?<=apis\/)[^/]+\/[^/]+|(?<=api\/)[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
 
 /** Runs the cluster's sources over a dump, at the time of the newest thing in it. */
-export async function snapshotOfDump(dump: Dump, wanted: Source[], namespace?: string): Promise<Snapshot> {
+export async function snapshotOfDump(
+  dump: Dump,
+  wanted: Source[],
+  namespace?: string,
+  progress?: OnProgress,
+): Promise<Snapshot> {
   for (const name of namespacesIn(namespace))
     if (!hasNamespace(dump, name)) throw new InputError(`there is no namespace ${name} in the dump`);
-  const api = dumpApi(dump);
+  const api = dumpApi(dump, progress);
   const host = new Host({});
   const { signal } = new AbortController();
   const sources = withDependencies(wanted, wholeCensus);
@@ -132,7 +138,7 @@ function note({ sources }: Snapshot, name: string, text: string, code?: SourceSt
 }
 
 /** A dump as a read-only API server, so that the live cluster's sources read it. What it lacks fails. */
-function dumpApi({ shelves, kinds }: Dump): KubeApi {
+function dumpApi({ shelves, kinds }: Dump, progress?: OnProgress): KubeApi {
   function* objectsAt(path: string, { fieldSelector }: ListOptions): Generator<ApiObject> {
     const [, apiVersion = '', namespace, plural = '', name] = PATH.exec(path) ?? [];
     if (plural === '') throw new Unavailable('a dump has no figures from kubelets');
@@ -143,7 +149,9 @@ function dumpApi({ shelves, kinds }: Dump): KubeApi {
       throw new Unavailable(`the dump has no ${plural} of namespace ${namespace}`);
     // Files may overlap. The one that was named first counts.
     const seen = new Set<string>();
+    let done = 0;
     for (const object of shelf.objects() as Iterable<ApiObject>) {
+      progress?.(`Going through the dump's ${plural}`, { done: ++done, total: shelf.size, unit: 'objects' });
       const { metadata } = object;
       if (namespace !== undefined && metadata.namespace !== namespace) continue;
       if (name !== undefined && metadata.name !== name) continue;

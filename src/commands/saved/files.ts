@@ -1,4 +1,5 @@
 import { InputError } from '../../core/errors.ts';
+import type { OnProgress } from '../../core/progress.ts';
 import { counted, listed } from '../../core/prose.ts';
 import type { SourceStatus } from '../../core/report.ts';
 import { visitFiles, type Found } from '../../platform/archives/unpack.ts';
@@ -7,6 +8,7 @@ import { describeProblem, piecesOf } from '../../platform/documents/reader.ts';
 import { parseJson } from '../../platform/kube/json.ts';
 import type { Peeked } from '../../platform/packed.ts';
 import { decoded } from '../../platform/text-file.ts';
+import { withProgress } from '../../report/progress.ts';
 import type { Dump } from './dump.ts';
 import { isNamedForKind, listingOf } from './layouts.ts';
 import { withoutChatter } from './output.ts';
@@ -40,7 +42,9 @@ export function nameOf(path: string): string {
 /** Puts what kubectl printed into `dump`. Throws if that and the snapshots come to nothing. */
 export async function readSaved(paths: string[], dump: Dump): Promise<Saved> {
   const reading = new Reading(dump);
-  for (const path of paths) await reading.add(path);
+  await withProgress(async (progress) => {
+    for (const path of paths) await reading.add(path, progress);
+  });
   const { snapshots, bundled, unread, manifests } = reading;
   if (snapshots.length === 0 && dump.shelves.size === 0) snapshots.push(...bundled);
 
@@ -69,19 +73,24 @@ class Reading {
     this.#dump = dump;
   }
 
-  async add(path: string): Promise<void> {
+  async add(path: string, progress?: OnProgress): Promise<void> {
     const [name, known, met] = [nameOf(path), this.unread.length, this.#met];
     let files = 0;
-    await visitFiles(path, name, {
-      read: (file, content) => {
-        if (file.below.length > 0) files++;
-        return this.#read(file, content);
+    await visitFiles(
+      path,
+      name,
+      {
+        read: (file, content) => {
+          if (file.below.length > 0) files++;
+          return this.#read(file, content);
+        },
+        fail: (file, cause) => {
+          if (this.#dump.endDocument(undefined, {}).isOfUse) this.#met++;
+          this.#fail(file, { cause }, true);
+        },
       },
-      fail: (file, cause) => {
-        if (this.#dump.endDocument(undefined, {}).isOfUse) this.#met++;
-        this.#fail(file, { cause }, true);
-      },
-    });
+      progress,
+    );
     // A path that gives nothing at all is more likely a slip than a damaged part of the dump.
     if (this.#met === met) throw refusal(this.unread[known] ?? { name, detail: NOT_SAVED });
     if (files > 0) this.#dump.endBundle();

@@ -17,6 +17,7 @@ export class Shelf {
   readonly namespaces = new Set<string>();
   /** It was listed across the whole cluster, so a namespace that is not here has none. */
   isWhole = false;
+  size = 0;
   readonly #spool: Spool;
   readonly #batches: Batch[] = [];
   #pending: string[] = [];
@@ -28,6 +29,7 @@ export class Shelf {
 
   add(json: string, namespace: string | undefined): void {
     if (namespace !== undefined) this.namespaces.add(namespace);
+    this.size++;
     this.#pending.push(json);
     this.#pendingLength += json.length;
     if (this.#pendingLength > BATCH_LENGTH) this.#flush();
@@ -36,6 +38,7 @@ export class Shelf {
   absorb(other: Shelf): void {
     if (other.#batches.length > 0) this.#flush();
     for (const batch of other.#batches) this.#batches.push(batch);
+    this.size += other.size - other.#pending.length;
     for (const json of other.#pending) this.add(json, undefined);
     for (const namespace of other.namespaces) this.namespaces.add(namespace);
     this.isWhole ||= other.isWhole;

@@ -18,6 +18,7 @@ export async function ui(given: UiFlags): Promise<void> {
   await surveying(timed, choices, async (survey, inspection) => {
     const { api, stop, progress } = inspection;
     const { context, server } = api();
+    const serving = (): void => progress('Serving the dashboard; Ctrl-C stops it');
     const wishes = wishesOf(flags, choices, context);
     const dashboard = await serveDashboard(
       given.port,
@@ -25,7 +26,11 @@ export async function ui(given: UiFlags): Promise<void> {
         cluster: context ?? server,
         flags: [...wishes.aim.kubectl, ...identityFlags(flags)],
         async readFleet() {
-          const report = withChoices(await survey({ trustsController: true }), flags, choices.settings);
+          const report = withChoices(
+            await survey({ trustsController: true }).finally(serving),
+            flags,
+            choices.settings,
+          );
           return withIdentity({ ...report, coverage: { ...report.coverage, selector: flags.selector } }, flags);
         },
         async readNode(node) {
@@ -46,7 +51,7 @@ export async function ui(given: UiFlags): Promise<void> {
       }),
     );
     process.stdout.write(`${dashboard.url}\n`);
-    progress('Serving the dashboard; Ctrl-C stops it');
+    serving();
     if (!stop.aborted) await once(stop, 'abort');
     dashboard.close();
   });

@@ -12,7 +12,7 @@ import {
   type LedgerSource,
 } from '../../evidence/ledgers/index.ts';
 import type { LedgerWish } from '../../evidence/ledgers/ledger.ts';
-import { readSnapshot } from '../../evidence/read.ts';
+import { readSnapshot, sourceProgress } from '../../evidence/read.ts';
 import type { Origin, Snapshot } from '../../evidence/snapshot.ts';
 import type { Source } from '../../evidence/source.ts';
 import { rules } from '../../leaks/index.ts';
@@ -49,7 +49,7 @@ export async function readBooks({ resource, watch, node }: WhyFlags, origin: Ori
   let snapshot = await read(sources, { only: isShown, progress });
   let earlier: Snapshot | undefined;
   if (watch !== undefined && !stop.aborted) {
-    progress(`Waiting ${formatDuration(watch)} to count again`);
+    progress(`Waiting ${formatDuration(watch)} to count again`, { until: performance.now() + watch });
     await pause(watch, stop);
     const second = reach.stop.aborted ? undefined : await read(sources, { only: isShown, progress });
     // A whole count tells more than one that was cut short.
@@ -115,5 +115,6 @@ function readLedgers(
     (all, { id, tellsLedgers }) => ({ ...all, ...tellsLedgers?.(settings?.rules[id]?.thresholds ?? {}) }),
     wish,
   );
-  return readSnapshot(wanted, { api, host, now, signal, consistent: false, ledgers }, origin, standIns);
+  const onSources = sourceProgress('Reading', reach.progress);
+  return readSnapshot(wanted, { api, host, now, signal, consistent: false, ledgers, onSources }, origin, standIns);
 }

@@ -1,5 +1,6 @@
 // What a reader counts of one resource. It names pods by UID; `evidence/accounts` puts them down to workloads.
 import type { Accounted } from '../../core/account.ts';
+import type { OnProgress } from '../../core/progress.ts';
 
 export type LedgerOwner =
   /** `namespace` and `name` are for a reader that knows them anyway, as from a log folder's name. */
@@ -123,7 +124,7 @@ export interface LedgerWish {
   nodes?: string[];
   /** After this long a reader returns what it has, as it does when its signal is aborted. Pods come first. */
   budgetMs?: number;
-  progress?: (text: string) => void;
+  progress?: OnProgress;
   /** etcd's quota in bytes, where the config gives it. */
   databaseQuota?: number;
 }

@@ -1,11 +1,13 @@
 import { createHash, type Hash } from 'node:crypto';
 import { describeObject } from '../../core/object.ts';
+import type { OnProgress } from '../../core/progress.ts';
 import { counted, listed } from '../../core/prose.ts';
 import type { SourceStatus } from '../../core/report.ts';
 import { detached } from '../../platform/documents/excerpt.ts';
 import { LIMITS } from '../../platform/documents/fault.ts';
 import { describeProblem } from '../../platform/documents/reader.ts';
 import { onFile } from '../../platform/own-files/index.ts';
+import { meterOf } from '../../platform/own-files/meter.ts';
 import { filesBelow } from '../../platform/own-files/walk.ts';
 import { streamTextFile, UnreadableFile, whyUnreadable } from '../../platform/text-file.ts';
 import { isFragment, type Reading, type Repair, type Spec } from '../workload.ts';
@@ -32,6 +34,7 @@ interface Options {
   allowEmpty?: boolean;
   /** To be edited. */
   fix?: boolean;
+  progress?: OnProgress;
 }
 
 export interface FilesReading extends Reading {
@@ -51,7 +54,9 @@ export async function readFiles(
   const entries = [...byRealPath.values()];
   if (!paths.includes('-')) reading.realPaths = new Set(byRealPath.keys());
   const surroundings = new Surroundings();
-  await surroundings.addKustomizations(entries.map(({ path }) => path));
+  const files = entries.map(({ path }) => path);
+  await surroundings.addKustomizations(files);
+  const meter = options.progress && (await meterOf(files, 'Checking', options.progress));
 
   for (const entry of entries) {
     const file = entry.path === '-' ? 'stdin' : entry.path;
@@ -59,7 +64,7 @@ export async function readFiles(
     const hash = options.fix ? createHash('sha256') : undefined;
     const { objects, faults, templateLine, placeholderLine } = await readManifest(
       { file, isChartTemplate },
-      textOf(entry, options.stop, hash),
+      textOf(entry, options.stop, hash, meter?.(file)),
       (spec) => {
         if (isPatch || isFragment(spec)) skipped.patches.push(detached(`${describeObject(spec.subject)} in ${file}`));
         else take(spec);
@@ -94,11 +99,16 @@ function asManifest(error: unknown): Manifest {
 }
 
 /** Nothing, for a file of another kind: those are often large, or have comments, or are no YAML at all. */
-async function* textOf({ path, isNamed, error }: Entry, stop?: AbortSignal, hash?: Hash): AsyncGenerator<string> {
+async function* textOf(
+  { path, isNamed, error }: Entry,
+  stop?: AbortSignal,
+  hash?: Hash,
+  onRead?: (bytes: number) => void,
+): AsyncGenerator<string> {
   if (error !== undefined) throw new UnreadableFile(path, whyUnreadable(error));
   let held: string[] | undefined = isNamed ? undefined : [];
   let length = 0;
-  for await (const text of streamTextFile(path)) {
+  for await (const text of streamTextFile(path, { onRead })) {
     if (stop?.aborted) throw new UnreadableFile(path, 'the time ran out');
     if (length === 0 && text.slice(0, 512).includes('\0'))
       throw new UnreadableFile(path, 'it is not UTF-8 text; save it as UTF-8, or unpack it if it is an archive');
@@ -120,11 +130,15 @@ function note(names: string[], noun: string, renderer: string): string[] {
 }
 
 /** Each file once, by its real path, in order of name. Links to folders are followed only where they are named. */
-async function filesIn(paths: readonly string[], { allowEmpty = false }: Options): Promise<Map<string, Entry>> {
+async function filesIn(
+  paths: readonly string[],
+  { allowEmpty = false, progress }: Options,
+): Promise<Map<string, Entry>> {
   const entries = new Map<string, Entry>();
   async function add(entry: Entry): Promise<void> {
     const identity = await onFile('realpath', entry.path).catch(() => entry.path);
     if (entry.isNamed || !entries.has(identity)) entries.set(identity, entry);
+    progress?.('Looking for manifests', { done: entries.size, unit: 'files' });
   }
   for (const path of paths) {
     const isFolder = path !== '-' && (await onFile('kind', path).catch(() => undefined)) === 'folder';

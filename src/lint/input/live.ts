@@ -1,5 +1,6 @@
 import { requireNamespaces } from '../../commands/namespaces.ts';
 import { messageOf } from '../../core/errors.ts';
+import type { OnProgress } from '../../core/progress.ts';
 import type { SourceStatus } from '../../core/report.ts';
 import { acrossNamespaces } from '../../platform/kube/across-namespaces.ts';
 import type { KubeApi } from '../../platform/kube/api.ts';
@@ -28,11 +29,16 @@ interface Search {
   namespace?: string;
   selector?: string;
   signal?: AbortSignal;
+  progress?: OnProgress;
 }
 
 export async function readLive(api: KubeApi, search: Search, take: (spec: Spec) => void): Promise<Reading> {
   await requireNamespaces(api, search.namespace, search.signal);
-  const results = await Promise.all(KINDS.map((kind) => listOwners(acrossNamespaces(api), kind, search)));
+  let done = 0;
+  const tell = (): void =>
+    search.progress?.('Reading the cluster', { done: done++, total: KINDS.length, unit: 'kinds', isUneven: true });
+  tell();
+  const results = await Promise.all(KINDS.map((kind) => listOwners(acrossNamespaces(api), kind, search).finally(tell)));
   for (const { specs } of results) specs.forEach(take);
   return {
     sources: results.map(({ source }) => source),

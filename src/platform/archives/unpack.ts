@@ -1,8 +1,10 @@
 // The files under a path, through folders and archives. Nothing is unpacked to disk, so no name in an archive is opened.
 import { relative, sep } from 'node:path';
 import { InputError } from '../../core/errors.ts';
+import type { OnProgress } from '../../core/progress.ts';
 import { formatCount } from '../../core/prose.ts';
 import { onFile, readChunks } from '../own-files/index.ts';
+import { meterOf } from '../own-files/meter.ts';
 import { filesBelow } from '../own-files/walk.ts';
 import { ArchiveLimit, gunzipped, Inflation, type Bytes, type Peeked } from '../packed.ts';
 import { whyUnreadable } from '../text-file.ts';
@@ -38,18 +40,22 @@ interface Unpacking {
 }
 
 /** Visits the file that is named, and the JSON and YAML in a folder or an archive. */
-export async function visitFiles(path: string, name: string, visitor: Visitor): Promise<void> {
+export async function visitFiles(path: string, name: string, visitor: Visitor, progress?: OnProgress): Promise<void> {
   const isFolder = path !== '-' && (await onFile('kind', path).catch(() => undefined)) === 'folder';
-  if (!isFolder) return visitOnDisk(path, { name, below: [] }, visitor);
-  for await (const each of filesBelow(path, WANTED, PASSED_OVER)) {
-    const file = { name: each.path, below: relative(path, each.path).split(sep).filter(Boolean) };
+  const files: { path: string; error?: unknown }[] = isFolder ? [] : [{ path }];
+  if (isFolder) for await (const each of filesBelow(path, WANTED, PASSED_OVER)) files.push(each);
+  const paths = files.map((each) => each.path);
+  const meter = progress && (await meterOf(paths, 'Reading', progress));
+  for (const each of files) {
+    const below = isFolder ? relative(path, each.path).split(sep).filter(Boolean) : [];
+    const file = { name: isFolder ? each.path : name, below };
+    const inflation = new Inflation(meter?.(file.name));
     if ('error' in each) visitor.fail(file, whyUnreadable(each.error));
-    else await visitOnDisk(each.path, file, visitor);
+    else await visitOnDisk(each.path, file, visitor, inflation);
   }
 }
 
-async function visitOnDisk(path: string, file: Found, visitor: Visitor): Promise<void> {
-  const inflation = new Inflation();
+async function visitOnDisk(path: string, file: Found, visitor: Visitor, inflation: Inflation): Promise<void> {
   try {
     await visit(file, inflation.packed(readChunks(path)), { visitor, inflation, entries: 0 }, 0, path);
   } catch (error) {

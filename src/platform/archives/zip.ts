@@ -23,7 +23,7 @@ export async function* zipEntries(source: string | Bytes, inflation: Inflation):
 
 async function openFile(path: string, inflation: Inflation): Promise<ZipFile> {
   inflation.packedBytes = await onFile('size', path);
-  return fromRandomAccessReaderPromise(new FileReader(path), inflation.packedBytes);
+  return fromRandomAccessReaderPromise(new FileReader(path, inflation), inflation.packedBytes);
 }
 
 async function openStream(bytes: Bytes): Promise<ZipFile> {
@@ -52,10 +52,12 @@ async function* bytesOf(zip: ZipFile, entry: ZipEntry): AsyncGenerator<Buffer> {
 
 class FileReader extends RandomAccessReader {
   readonly #path: string;
+  readonly #inflation: Inflation;
 
-  constructor(path: string) {
+  constructor(path: string, inflation: Inflation) {
     super();
     this.#path = path;
+    this.#inflation = inflation;
   }
 
   override _readStreamForRange(start: number, end: number): Readable {
@@ -67,6 +69,7 @@ class FileReader extends RandomAccessReader {
       const chunk = await onFile('readAt', this.#path, at, end);
       if (chunk.length === 0) return;
       at += chunk.length;
+      this.#inflation.onRead?.(chunk.length);
       yield chunk;
     }
   }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../core/duration.ts';
+import type { OnProgress } from '../../core/progress.ts';
 
 const USUAL_PAUSE_MS = 1000;
 const SHORTEST_PAUSE_MS = 100;
@@ -20,9 +21,9 @@ export class Throttle {
   #resumeAt = 0;
   #heldUpMs = 0;
   #slowdown = 1;
-  readonly #announce: (text: string) => void;
+  readonly #announce: OnProgress;
 
-  constructor(announce: (text: string) => void) {
+  constructor(announce: OnProgress) {
     this.#announce = announce;
   }
 
@@ -43,7 +44,9 @@ export class Throttle {
     if (!this.isPaused) {
       this.pauses++;
       this.#slowdown = Math.min(2 * this.slowdown, MOST_SLOWDOWN);
-      this.#announce(`Waiting ${formatDuration(pauseMs)}: the API server has too many requests`);
+      this.#announce(`Waiting ${formatDuration(pauseMs)}: the API server has too many requests`, {
+        until: now + pauseMs,
+      });
     }
     this.#heldUpMs += Math.max(0, now + pauseMs - Math.max(now, this.#resumeAt));
     this.#resumeAt = Math.max(this.#resumeAt, now + pauseMs);

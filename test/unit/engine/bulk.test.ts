@@ -31,6 +31,7 @@ class Scene {
   readonly journal: JournalEntry[] = [];
   readonly deleted: string[] = [];
   readonly unrecorded: string[] = [];
+  readonly updates: string[] = [];
   readonly longUpdates: string[] = [];
   /** Gives an answer in place of the cluster's. */
   meddle: (method: string, name: string) => Answer | undefined | void = () => undefined;
@@ -112,7 +113,8 @@ class Scene {
         stop: this.stop.signal,
         journal: { write, location: undefined, close: () => Promise.resolve() },
         lock: new NodeLock({ name: 'test', waitMs: 0, readAt: 0, onWait() {} }),
-        progress: (update, isLong) => void (isLong && this.longUpdates.push(update)),
+        progress: (update, { isLong, done, total } = {}) =>
+          void (isLong ? this.longUpdates : this.updates).push(`${update} (${done} of ${total})`),
       },
     );
     expect(this.unrecorded).toEqual([]);
@@ -264,6 +266,15 @@ describe('a large batch', () => {
     expect(done.filter(({ freed }) => freed?.pods === 1)).toHaveLength(507);
     expect(scene.longUpdates).toContain('delete-pod Pod default/web-3 (507 of 507)');
   });
+});
+
+test('progress counts only the steps that will be taken', async () => {
+  const scene = pile();
+  await scene.reclaim({ maxActions: 3 });
+  expect(scene.updates).toEqual([
+    ...[1, 2, 3].map((done) => `delete-job Job default/${jobName(180 - done)} (${done} of 3)`),
+    ...[0, 1, 2, 3].map((done) => `Measuring what was freed (${done} of 3)`),
+  ]);
 });
 
 describe('after a 429', () => {

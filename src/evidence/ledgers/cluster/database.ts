@@ -78,10 +78,10 @@ async function addListings(
   const refused: string[] = [];
   try {
     const { kinds } = await discoverKinds(api(), signal);
-    for (const stock of stocks) {
+    for (const [done, stock] of stocks.entries()) {
       const kind = kinds.find(({ resource }) => resource === stock.resource);
       if (!kind || (namespace !== undefined && !kind.namespaced)) continue;
-      ledgers?.progress?.(`listing ${stock.resource}`);
+      ledgers?.progress?.(`Listing ${stock.resource}`, { done, total: stocks.length, unit: 'kinds', isUneven: true });
       let [bytes, seen] = [0, 0];
       const onEach = (metadata: object): void => {
         bytes += JSON.stringify(metadata).length;

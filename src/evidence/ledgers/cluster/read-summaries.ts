@@ -24,7 +24,8 @@ export async function readSummaryLedgers(context: ReadContext): Promise<Ledger[]
   async function ask(node: string, stop: AbortSignal): Promise<void> {
     // One right covers every kubelet.
     if (stop.aborted || [...failures.values()].some((error) => failureCodeOf(error) === 'forbidden')) return;
-    wish.progress?.(`asking the kubelet of ${node}`);
+    const done = answers.size + failures.size;
+    wish.progress?.(`Asking the kubelet of ${node}`, { done, total: nodes.length, unit: 'nodes' });
     const path = `${resourcePath('v1', 'nodes', undefined, node)}/proxy/stats/summary`;
     try {
       const summary = await withDeadline(DEADLINE_MS, stop, (signal) => api().get<Summary>(path, { signal }));

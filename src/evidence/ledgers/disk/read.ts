@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { messageOf } from '../../../core/errors.ts';
-import { formatCount, listed } from '../../../core/prose.ts';
+import { listed } from '../../../core/prose.ts';
 import { withDeadline } from '../../../platform/abort.ts';
 import { runsInPod } from '../../../platform/this-process.ts';
 import type { Kubelet } from '../../node/node.ts';
@@ -79,10 +79,17 @@ function basisOf({ type, views }: Filesystem, { resource }: Ledger): string | un
   return remarks.filter((remark) => remark !== false).join('; ') || undefined;
 }
 
+/** Undefined unless each filesystem keeps a count, and is walked from its root. */
+function inodesToWalk(filesystems: Filesystem[]): number | undefined {
+  const isKnown = filesystems.every(({ inodes, views }) => inodes > 0 && views.some(({ root }) => root === '/'));
+  return isKnown ? filesystems.reduce((sum, { inodes, freeInodes }) => sum + inodes - freeInodes, 0) : undefined;
+}
+
 /** Once the signal aborts, it returns what it has. */
 async function keepBooks(context: ReadContext, layout: Layout, filesystems: Filesystem[]): Promise<Books> {
   const { host, signal, note, ledgers: { budgetMs = Infinity, progress } = {} } = context;
   const read = host.reader<DiskOperations>({ signal, deadlineMs: PROC_MS });
+  const until = performance.now() + budgetMs;
   const isLean = host.options.lean ?? runsInPod();
   const length = isLean ? 1 : Math.min(MOST_WALKERS, availableParallelism());
   const walkers = Array.from({ length }, () => new WalkerProcess(signal, isLean));
@@ -95,8 +102,9 @@ async function keepBooks(context: ReadContext, layout: Layout, filesystems: File
     const runtime = await readRuntimeClaims(context, layout.runtimeEndpoint, Math.min(RUNTIME_MS, budgetMs / 2));
     const { trees, common } = await read('findTrees', { ...layout, filesystems, runtime });
     const counts = filesystems.map((filesystem) => newCount(filesystem, trees));
+    const extent = { total: inodesToWalk(filesystems), unit: 'inodes', until };
     const onProgress = (): void =>
-      progress?.(`counted ${formatCount(counts.reduce((sum, { total }) => sum + total.files, 0))} files`);
+      progress?.('Counting files', { ...extent, done: counts.reduce((sum, { total }) => sum + total.inodes, 0) });
     await countAll(counts, walkers, { signal, sliceMs: 50, note, onProgress });
     return { counts, common, deleted: await deleting };
   } catch (error) {
