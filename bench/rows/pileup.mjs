@@ -1,49 +1,47 @@
-// `reclaim --yes --max-actions N` beside `kubectl delete jobs --all`, each on a fresh pile-up of N Jobs (BENCH_JOBS, or
-// 10,000) with a pod each. Only etcd and the API server run, so no pod is collected: kubectl does not wait for pods, and
-// bilge waits its full 45 s to measure them. By default kubectl confirms 5 deletes a second, which would take half an
-// hour, so it is stopped when it has had a tenth more time than bilge took, or left to finish if BENCH_PATIENT is set.
+// `reclaim --yes --max-actions N` beside `kubectl delete jobs --all --wait=false`, each on a fresh pile-up of N Jobs
+// (BENCH_JOBS, or 10,000) with a pod each. The real kube-controller-manager runs for both, with its defaults, so its
+// garbage collector is still removing pods when each returns. The kubelets of the pods' nodes are hollow.
 import assert from 'node:assert/strict';
 import { mebibytes, seconds } from '../bench.mjs';
 
 const JOBS = Number(process.env.BENCH_JOBS ?? 10_000);
-const TIMED_OUT = 124;
+const MOST_MIB = 200;
+const count = (number) => number.toLocaleString('en');
 
 export default async function (bench) {
   await bench.inLab({}, (lab) => {
-    const jobs = () => lab.sh('kubectl get jobs --no-headers --chunk-size 0').match(/^\S+/gm) ?? [];
-    const plant = () => {
-      lab.sh(`node bench/crowd.mjs --pileup ${JOBS}`);
-      const planted = jobs();
-      assert.equal(planted.length, JOBS);
-      return planted;
-    };
-    const kubectl = (command) => {
-      plant();
-      const { status, ms } = lab.peak(command);
-      assert.ok(status === 0 || status === TIMED_OUT, `exit ${status} from ${command}`);
-      const left = jobs().length;
-      if (status === 0) assert.equal(left, 0);
-      return { ms, words: status === 0 ? seconds(ms) : `stopped after ${seconds(ms)}, with ${JOBS - left} deleted` };
-    };
+    const names = (kind) => lab.sh(`kubectl get ${kind} --no-headers --chunk-size 0`).match(/^\S+/gm) ?? [];
 
-    const newest = plant().toSorted().at(-1);
-    const bilge = lab.peak(`bilge reclaim --scope cluster --min-age 0s --yes --max-actions ${JOBS} -o json`);
+    function onFreshPile(command) {
+      lab.sh(`node bench/crowd.mjs --pileup ${JOBS}`);
+      const planted = new Set(names('jobs'));
+      assert.equal(planted.size, JOBS);
+      lab.sh('bench/start-controllers');
+      const run = lab.peak(command);
+      const pods = JSON.parse(lab.sh("kubectl get --raw '/api/v1/namespaces/default/pods?limit=1'"));
+      const podsLeft = pods.items.length + (pods.metadata.remainingItemCount ?? 0);
+      // The CronJob may have made another meanwhile.
+      const jobsLeft = names('jobs').filter((name) => planted.has(name));
+      return { ...run, podsLeft, jobsLeft, newest: [...planted].sort().at(-1) };
+    }
+
+    const bilge = onFreshPile(`bilge reclaim --scope cluster --min-age 0s --yes --max-actions ${JOBS} -o json`);
     const report = JSON.parse(bilge.stdout);
-    assert.deepEqual(jobs(), [newest]);
+    assert.deepEqual(bilge.jobsLeft, [bilge.newest]);
     assert.equal(report.actions.filter(({ outcome }) => outcome === 'done').length, JOBS - 1);
     assert.equal(report.freed.jobs, JOBS - 1);
+    assert.equal(report.freed.pods + report.actions.filter(({ remains }) => remains).length, JOBS - 1);
     if (JOBS > 501) assert.match(bilge.stderr, /^bilge: delete-job .* of [\d,]+\)$/m);
-    const times = lab.sh(`grep '"event":"after"' ${report.journal} | sed -n '1p;$p' | jq -r .time`).trim().split('\n');
-    const deletingMs = Date.parse(times[1]) - Date.parse(times[0]);
 
-    const limit = process.env.BENCH_PATIENT ? 0 : Math.ceil((1.1 * bilge.ms) / 1000);
-    const usual = kubectl(`timeout ${limit} kubectl delete jobs --all`);
-    const hasty = kubectl('kubectl delete jobs --all --wait=false');
+    const kubectl = onFreshPile('kubectl delete jobs --all --wait=false');
+    assert.deepEqual([kubectl.status, kubectl.jobsLeft], [0, []]);
 
-    const work = `Reclaiming ${JOBS.toLocaleString('en')} Jobs, no controllers running`;
-    const measured = `${seconds(bilge.ms)} (${seconds(deletingMs)} of it deleting), ${mebibytes(bilge.mib)}`;
-    const baseline = `\`kubectl delete jobs --all\`: ${usual.words}`;
-    bench.row({ work, measured, baseline, target: 'faster', holds: bilge.ms < usual.ms });
-    bench.row({ work: 'The same', measured, baseline: `with \`--wait=false\`: ${hasty.words}` });
+    bench.row({
+      work: `Reclaiming ${count(JOBS)} Jobs, with the controllers running`,
+      measured: `${seconds(bilge.ms)}, ${mebibytes(bilge.mibWithChildren)}; ${count(bilge.podsLeft)} pods left`,
+      baseline: `\`kubectl delete --wait=false\`: ${seconds(kubectl.ms)}; ${count(kubectl.podsLeft)} pods left`,
+      target: `faster, ${MOST_MIB} MiB`,
+      holds: bilge.ms < kubectl.ms && bilge.mibWithChildren <= MOST_MIB,
+    });
   });
 }

@@ -7,13 +7,16 @@ import type { Right } from '../core/right.ts';
 import type { Step } from '../core/step.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
 import type { ReadContext } from '../evidence/source.ts';
+import type { ApiObject } from '../platform/kube/metadata.ts';
 import type { Bulk } from './bulk/index.ts';
 
 export interface ActionContext<OwnParts = unknown> extends Pick<ReadContext, 'api' | 'host' | 'signal' | 'now'> {
-  /** The reading that this batch was confirmed by. */
+  /** The reading that this batch was confirmed by. A large batch of deletes keeps only the part `kubelet` of it. */
   snapshot: Snapshot<OwnParts>;
   /** Set for the deletes of a large batch. */
   bulk?: Bulk;
+  /** In a large batch, the step's object as the keep guard read it. The delete's preconditions must hold it to that. */
+  body?: ApiObject;
   /** As the journal will have this step. */
   stamp?: Stamp;
 }

@@ -9,16 +9,20 @@ import type { ActionContext } from './action.ts';
 import type { ResourceList } from './dependents/index.ts';
 
 type Guarded = Pick<Step, 'keep'> & Partial<Pick<Step, 'risk'>>;
+type ReadOwn = (ref: ObjectRef) => Promise<ApiObject | undefined>;
 
 /** The steps of one finding share their owners, which need not be read again for each. */
 const FRESH_MS = 1000;
 
-/** Returns a check that says why a step is out of reach. What cannot be read may carry the annotation, so it keeps. */
+/**
+ * Returns a check that says why a step is out of reach. What cannot be read may carry the annotation, so it keeps.
+ * `readOwn` reads the step's own object, for a caller that needs it too.
+ */
 export function keepGuard({
   api,
   signal,
   now,
-}: Pick<ActionContext, 'api' | 'signal' | 'now'>): (step: Guarded) => Promise<string | undefined> {
+}: Pick<ActionContext, 'api' | 'signal' | 'now'>): (step: Guarded, readOwn?: ReadOwn) => Promise<string | undefined> {
   const recent = new Map<string, Promise<unknown>>();
 
   function recently<Result>(key: string, read: () => Promise<Result>): Promise<Result> {
@@ -33,23 +37,23 @@ export function keepGuard({
     return recently(path, () => api().get<Body>(path, { signal, metadataOnly }));
   }
 
-  async function fetchObject({ apiVersion, kind, namespace, name, uid }: ObjectRef): Promise<ApiObject | undefined> {
+  async function fetchObject({ apiVersion, kind, namespace, name }: ObjectRef): Promise<ApiObject | undefined> {
     const served = await get<ResourceList>(groupPath(apiVersion), false);
     const resource = served?.resources.find((candidate) => candidate.kind === kind && !candidate.name.includes('/'));
     if (!resource) throw new Error(`the API server does not serve ${kind} in ${apiVersion}`);
-    const object = await get<ApiObject>(
+    return get<ApiObject>(
       resourcePath(apiVersion, resource.name, resource.namespaced ? namespace : undefined, name),
       true,
     );
-    return object?.metadata.uid === uid ? object : undefined;
   }
 
-  async function bearersOf({ object, namespace }: Step['keep']): Promise<KeepBearer[]> {
+  async function bearersOf({ object, namespace }: Step['keep'], readOwn: ReadOwn): Promise<KeepBearer[]> {
     const bearers: KeepBearer[] = [];
     // A Map visits what is added while it is walked, and each UID once.
     const lineage = new Map(object ? [[object.uid, object]] : []);
     for (const ref of lineage.values()) {
-      const metadata = (await fetchObject(ref))?.metadata;
+      const found = await (ref === object ? readOwn(ref) : fetchObject(ref));
+      const metadata = found?.metadata.uid === ref.uid ? found.metadata : undefined;
       bearers.push({ what: describeObject(ref), keep: metadata?.annotations?.[KEEP_ANNOTATION] });
       for (const owner of metadata?.ownerReferences ?? [])
         lineage.set(owner.uid, { ...owner, namespace: ref.namespace });
@@ -60,14 +64,14 @@ export function keepGuard({
     return [...bearers, { what: `Namespace ${name}`, keep: found?.metadata.annotations?.[KEEP_ANNOTATION] }];
   }
 
-  return async ({ keep, risk }) => {
+  return async ({ keep, risk }, readOwn = fetchObject) => {
     try {
       // Which namespace it was cannot be told, so only `--allow` gets such a step past one that keeps.
       if (keep.vanished && keep.namespace === undefined && risk === 'safe') {
         const keepers = await recently('keepers', () => listKeepers({ api, signal, consistent: true }));
         return whyMayBeKept(keepers, keep.since, now());
       }
-      return whyKept(await bearersOf(keep), keep.since, now());
+      return whyKept(await bearersOf(keep, readOwn), keep.since, now());
     } catch (error) {
       return `cannot tell whether ${KEEP_ANNOTATION} protects it: ${messageOf(error)}`;
     }

@@ -1,7 +1,8 @@
+import { setFlagsFromString } from 'node:v8';
 import { InputError } from '../core/errors.ts';
 import { isInNamespaces } from '../core/namespaces.ts';
 import { counted } from '../core/prose.ts';
-import type { Settings } from '../core/settings.ts';
+import { DEFAULT_MAX_ACTIONS, type Settings } from '../core/settings.ts';
 import type { Execution } from '../engine/execute.ts';
 import { intentOf, outline, reclaimPlan } from '../engine/plan.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
@@ -16,7 +17,7 @@ import type { Caller } from './remote/serve.ts';
 import { minAgeFor, minAgeNotes, reviewedPlan } from './reviewed-plan.ts';
 
 /** Only for an operator who is there to watch: the daemons keep the usual pace whatever their cap. */
-const BULK_PER_SECOND = 200;
+const BULK_PER_SECOND = 500;
 
 export async function reclaim(given: ReclaimFlags): Promise<number> {
   const saved = await reviewedPlan(given);
@@ -33,6 +34,7 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
 
   const bulkPerSecond = settings.actionsPerSecond ?? BULK_PER_SECOND;
   const permissions = { ...permissionsOf(flags, settings), bulkPerSecond };
+  if (permissions.maxActions > DEFAULT_MAX_ACTIONS) keepHeapSmall();
   const acted = await inspecting(flags, choices, async (inspection) => {
     const first = await inspection.observe();
     const done = await act(reclaimPlan(reviewed), first, permissions, settings, inspection);
@@ -44,6 +46,12 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
 
   if (flags.savePlan !== undefined) acted.notes.push(await save(flags.savePlan, acted, settings, flags.caller));
   return publish(acted.assessment, { command: 'reclaim', ...acted }, flags, settings);
+}
+
+/** Left alone, V8 lets a long run's heap grow to four times what is in use, and its young generation to 32 MiB or more. */
+function keepHeapSmall(): void {
+  setFlagsFromString('--heap-growing-percent=25');
+  setFlagsFromString('--semi-space-growth-factor=1');
 }
 
 async function reclaimSaved(paths: string[], given: ReclaimFlags): Promise<number> {

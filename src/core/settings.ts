@@ -22,7 +22,7 @@ export interface Settings {
   failOn: Severity;
   /** Unset: the command's own default. */
   maxActions?: number;
-  /** Unset: the usual pace, which `reclaim` raises for bulk deletes beyond the default cap. */
+  /** Unset: the usual pace, which `reclaim` raises for bulk deletes where the cap is above the default. */
   actionsPerSecond?: number;
   /** Unset: the usual places. */
   journalFolder?: string;

@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { bulkOf, FEWEST_IN_BULK } from '../actions/bulk/index.ts';
 import { groupBy } from '../core/collections.ts';
+import { formatDuration } from '../core/duration.ts';
 import type { Intent, Outcome } from '../core/outcome.ts';
 import type { OnProgress } from '../core/progress.ts';
 import { counted } from '../core/prose.ts';
@@ -57,7 +58,7 @@ export async function execute(
     // A rehearsal changes nothing, so the first reading serves it throughout.
     const observe = permissions.yes ? environment.observe : () => Promise.resolve(first);
     if ('steps' in round) await runSteps(round, assessment, run, environment);
-    else await runRemedies(round, run, { ...environment, observe });
+    else notes.push(...(await runRemedies(round, run, { ...environment, observe })));
 
     if (permissions.yes && outcomes.slice(before).some((outcome) => isPermitted(outcome, permissions))) {
       const again = environment.stop.aborted ? undefined : await observe();
@@ -81,21 +82,26 @@ export async function execute(
   return { assessment, outcomes, notes, isCut: budget.cut > 0 };
 }
 
+/** Returns notes for the report. */
 async function runRemedies(
   { intents, watch }: Extract<Round, { intents: unknown }>,
   run: Run,
   { observe, progress }: RunEnvironment,
-): Promise<void> {
+): Promise<string[]> {
+  const notes: string[] = [];
   const announce = announcerOf(intents, run, progress);
   const failed = new Set<string>();
   for (const batch of groupBy(intents, ({ rule, namespace }) => `${rule} ${namespace ?? ''}`).values()) {
     const isBulk = !watch && batch.filter(runsInBulk).length >= FEWEST_IN_BULK;
-    const shared = { watch, failed, bulk: isBulk ? bulkOf(run.governed) : undefined };
+    const deletes = batch.filter((intent) => runsInBulk(intent) && run.permits(intent)).slice(0, run.budget.left);
+    // For fewer, a list of the whole namespace may cost more than it saves.
+    const listed = deletes.length > DEFAULT_MAX_ACTIONS ? deletes.map(({ identity }) => identity) : [];
+    const shared = { watch, failed, bulk: isBulk ? bulkOf(run.governed, listed) : undefined };
     let confirmer: Promise<Confirmer> | undefined;
     const tasks = batch.map((intent): Task => {
       const widthIfActing = isBulk && runsInBulk(intent) ? PARALLEL_DELETES : 1;
       const confirm = async (): Promise<ReturnType<Confirmer>> =>
-        (await (confirmer ??= observe(intent).then(confirmerOf)))(intent);
+        (await (confirmer ??= observe(intent).then((again) => confirmerOf(isBulk ? lightened(again) : again))))(intent);
       return {
         width: run.isRehearsal ? PARALLEL_READS : widthIfActing,
         start() {
@@ -106,7 +112,23 @@ async function runRemedies(
     });
     run.record(await dispatch(tasks, run.budget));
     await run.measure();
+    const backlog = shared.bulk?.remnants.backlog;
+    if (backlog) notes.push(describeBacklog(backlog.count, backlog.needsMs));
   }
+  return notes;
+}
+
+/** The rest of a pile's reading would be held for the whole run. Its steps have all that they need of that. */
+function lightened(assessment: Assessment): Assessment {
+  const { snapshot } = assessment;
+  return { ...assessment, snapshot: { ...snapshot, parts: { kubelet: snapshot.parts.kubelet } } };
+}
+
+function describeBacklog(pods: number, needsMs: number): string {
+  const outlook = Number.isFinite(needsMs)
+    ? `At its pace so far, it needs about ${formatDuration(Math.max(needsMs, 1000))} more.`
+    : 'It had reached none: check kube-controller-manager.';
+  return `The garbage collector had yet to reach ${counted(pods, 'pod')} of the deleted Jobs, which are not counted as freed. ${outlook}`;
 }
 
 async function runSteps(

@@ -3,12 +3,14 @@ import pMap from 'p-map';
 import type { ActionContext, Measurement, Performed, Prepared, Refusal } from '../actions/action.ts';
 import type { Bulk } from '../actions/bulk/index.ts';
 import { keepGuard } from '../actions/keep-guard.ts';
+import { HAS_CHANGED } from '../actions/objects/api-object.ts';
 import { messageOf } from '../core/errors.ts';
+import type { ObjectRef } from '../core/object.ts';
 import { unpermitted, type Intent, type Outcome } from '../core/outcome.ts';
 import type { Actor, Stamp } from '../core/past.ts';
 import type { OnProgress } from '../core/progress.ts';
 import type { Signal } from '../core/signal.ts';
-import type { Step } from '../core/step.ts';
+import type { ApiObject } from '../platform/kube/metadata.ts';
 import { Throttle, Throttled } from '../platform/kube/throttle.ts';
 import { actionOf, isThrottled, runsInBulk } from './actions.ts';
 import type { Assessment } from './assess.ts';
@@ -25,7 +27,7 @@ export interface Permissions extends Allowance {
   allow: readonly string[];
 }
 
-export interface RunEnvironment extends Omit<ActionContext, 'snapshot' | 'bulk' | 'stamp'> {
+export interface RunEnvironment extends Omit<ActionContext, 'snapshot' | 'bulk' | 'body' | 'stamp'> {
   /** A new reading. With a focus it is consistent, and covers only what that intent's rule needs. */
   observe: (focus?: Intent) => Promise<Assessment>;
   /** Once this is aborted no step starts. `signal`, which abandons the current one, follows a little later. */
@@ -69,7 +71,7 @@ export class Run {
   readonly #permissions: Permissions;
   readonly #environment: RunEnvironment;
   readonly #pacer: Pacer;
-  readonly #whyKept: (step: Step) => Promise<string | undefined>;
+  readonly #whyKept: ReturnType<typeof keepGuard>;
   readonly #unmeasured = new Map<Outcome, Performed>();
 
   constructor(permissions: Permissions, environment: RunEnvironment) {
@@ -149,7 +151,12 @@ export class Run {
   async #carryOut(intent: Intent, confirmed: Confirmed | Refusal, batch: Batch): Promise<Outcome | Refusal> {
     if ('refused' in confirmed) return this.#whyHalted(intent, batch) ?? confirmed;
     if (!isThrottled(intent)) return this.#try(intent, confirmed, batch);
-    return this.#pacer.repeat(this.throttle, () => this.#try(intent, confirmed, batch, this.throttle));
+    const attempt = (): Promise<Outcome | Refusal> =>
+      this.#pacer.repeat(this.throttle, () => this.#try(intent, confirmed, batch, this.throttle));
+    const isListed = batch.bulk?.bodies.isListed(intent.identity) === true;
+    const result = await attempt();
+    // Its batch may have been listed minutes ago, so it gets a second try, in which it is read by itself.
+    return isListed && ('refused' in result || result.reason === HAS_CHANGED) ? attempt() : result;
   }
 
   /** Check, record, change, record. If it throws `Throttled`, nothing has been changed. */
@@ -204,14 +211,16 @@ export class Run {
     const halted = this.#whyHalted(intent, batch);
     if (halted) return halted;
 
-    const kept = await this.#whyKept(step);
+    let body: ApiObject | undefined;
+    const readOwn = async (ref: ObjectRef): Promise<typeof body> => (body = await bulk?.bodies.read(ref));
+    const kept = await this.#whyKept(step, bulk && !this.isRehearsal ? readOwn : undefined);
     if (!this.isRehearsal) requireFresh?.();
     if (kept !== undefined) return { refused: kept };
     // No rule has judged an undo's step, so its plan would mean nothing without the action's own guards.
     if (this.isRehearsal && undoes === undefined) return { ...intent, outcome: 'planned' };
 
     const stamp = actor && stampOf(intent, confirmed, actor, this.#environment.now());
-    const context = { ...(throttle ? this.governed : this.#environment), snapshot, bulk, stamp };
+    const context = { ...(throttle ? this.governed : this.#environment), snapshot, bulk, body, stamp };
     const gauge = batch.watch && (await gaugeSignal(batch.watch, actionOf(step), context));
     const prepared = await actionOf(step).prepare(step, context);
     if ('refused' in prepared) return prepared;
@@ -224,7 +233,9 @@ export class Run {
     const lost = stop.aborted ? messageOf(stop.reason) : lock.whyLost();
     if (lost !== undefined) return skipped(intent, lost);
     try {
+      const sentAt = performance.now();
       const result = await perform();
+      this.budget.answered(performance.now() - sentAt);
       if ('refused' in result) return skipped(intent, result.refused);
       const outcome: Outcome = { ...intent, outcome: 'done' };
       this.#unmeasured.set(outcome, { ...result, ...gauge?.(result) });

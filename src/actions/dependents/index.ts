@@ -24,9 +24,12 @@ export interface Dependent extends Kind {
   keep: string | undefined;
 }
 
+/** A namespace may hold tens of thousands, so this is as small as can be. */
+type Listed = Pick<Dependent, 'name' | 'uid' | 'keep'> & { of: Kind & { namespace?: string } };
+
 /** Some of the kinds in one namespace. */
 export interface Listing {
-  byOwner: Map<string, Dependent[]>;
+  byOwner: Map<string, Listed[]>;
   /** Those that were deleted without their dependents, and that the garbage collector has not let go. */
   orphaning: { what: string; deletedAt: number }[];
   /** Why it is not whole. */
@@ -90,8 +93,9 @@ export function dependentsIn(listings: Listing[], owners: string[]): Dependents 
   // A Set visits what is added while it is walked.
   const uids = new Set(owners);
   for (const uid of uids) {
-    for (const dependent of listings.flatMap(({ byOwner }) => byOwner.get(uid) ?? [])) {
-      if (!uids.has(dependent.uid)) found.push(dependent);
+    for (const { of, ...dependent } of listings.flatMap(({ byOwner }) => byOwner.get(uid) ?? [])) {
+      const what = describeObject({ ...of, name: dependent.name });
+      if (!uids.has(dependent.uid)) found.push({ ...of, ...dependent, what });
       uids.add(dependent.uid);
     }
   }
@@ -158,18 +162,20 @@ async function addKinds(
   const addKind = async (kind: Kind): Promise<void> => {
     const path = resourcePath(kind.apiVersion, kind.plural, namespace);
     const options = { consistent: true, metadataOnly: true, signal };
+    const of = { ...kind, namespace };
     const objects = await api().list(path, options, ({ metadata }: ApiObject) => {
       const { name, uid, keep, deletedAt } = trimMetadata(metadata);
-      const dependent = { ...kind, name, uid, keep, what: describeObject({ ...kind, namespace, name }) };
+      const dependent = { of, name, uid, keep };
       const owners = (metadata.ownerReferences ?? []).map((owner) => owner.uid);
       return { dependent, owners, deletedAt: awaitsOrphaning(metadata) ? deletedAt : undefined };
     });
     for (const { dependent, owners, deletedAt } of objects) {
-      if (deletedAt !== undefined) orphaning.push({ what: dependent.what, deletedAt });
+      if (deletedAt !== undefined) orphaning.push({ what: describeObject({ ...of, name: dependent.name }), deletedAt });
       for (const owner of owners) {
-        const siblings = byOwner.get(owner) ?? [];
-        byOwner.set(owner, siblings);
-        siblings.push(dependent);
+        // An array that is pushed to takes room for 17, and most owners have one.
+        const siblings = byOwner.get(owner);
+        if (siblings) siblings.push(dependent);
+        else byOwner.set(owner, [dependent]);
       }
     }
   };

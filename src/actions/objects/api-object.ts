@@ -5,11 +5,14 @@ import { timeOf, type ApiMetadata, type ApiObject } from '../../platform/kube/me
 import { resourcePath } from '../../platform/kube/paths.ts';
 import type { ActionContext, Refusal } from '../action.ts';
 
+type Reader = Pick<ActionContext, 'api' | 'signal' | 'bulk'>;
 type Named = Pick<Meta, 'namespace' | 'name' | 'uid'>;
 
 const POLL_MS = 250;
 
-export function pathOf({ apiVersion, kind, namespace, name }: ObjectRef): string {
+export const HAS_CHANGED = 'it changed while it was being checked';
+
+export function pathOf({ apiVersion, kind, namespace, name }: Omit<ObjectRef, 'name'> & { name?: string }): string {
   return resourcePath(apiVersion, pluralOf(kind), namespace, name);
 }
 
@@ -20,9 +23,9 @@ function pluralOf(kind: string): string {
 /** The object as it is now, unless it has gone or another has taken its name. */
 export async function readAgain<Body extends ApiObject>(
   ref: ObjectRef,
-  { api, signal }: ActionContext,
+  { api, signal, body: known }: ActionContext,
 ): Promise<Body | Refusal> {
-  const body = await api().get<Body>(pathOf(ref), { signal });
+  const body = known?.metadata.uid === ref.uid ? (known as Body) : await api().get<Body>(pathOf(ref), { signal });
   if (!body) return { refused: 'it no longer exists' };
   return body.metadata.uid === ref.uid ? body : { refused: `another ${ref.kind} has taken its name` };
 }
@@ -34,7 +37,7 @@ export function preconditionsOf({ metadata: { uid, resourceVersion } }: ApiObjec
 /** Turns a denial, or a precondition that no longer holds, into a refusal, and throws anything else. */
 export function refusalFor(error: unknown): Refusal {
   if (error instanceof ApiError && error.isDenial) return { refused: `the API server refused it: ${error.message}` };
-  if (error instanceof ApiError && error.status === 409) return { refused: 'it changed while it was being checked' };
+  if (error instanceof ApiError && error.status === 409) return { refused: HAS_CHANGED };
   if (error instanceof ApiError && error.status === 404) return { refused: 'it no longer exists' };
   throw error;
 }
@@ -55,7 +58,7 @@ export async function sendDelete(
 }
 
 /** Undefined once it has gone. */
-export async function readMetadata(ref: ObjectRef, { api, signal }: ActionContext): Promise<ApiMetadata | undefined> {
+export async function readMetadata(ref: ObjectRef, { api, signal }: Reader): Promise<ApiMetadata | undefined> {
   const found = await api().get<ApiObject>(pathOf(ref), { metadataOnly: true, signal });
   return found?.metadata.uid === ref.uid ? found.metadata : undefined;
 }
@@ -69,7 +72,7 @@ export async function remnantsOf(
   { apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>,
   objects: Named[],
   settleBy: number,
-  context: ActionContext,
+  context: Reader,
 ): Promise<(ObjectRef & { deletedAt?: number; finalizers: string[] })[]> {
   const left = [];
   for (const { namespace, name, uid } of objects) {
@@ -82,7 +85,7 @@ export async function remnantsOf(
   return left;
 }
 
-async function remains(ref: ObjectRef, settleBy: number, context: ActionContext): Promise<ApiMetadata | undefined> {
+async function remains(ref: ObjectRef, settleBy: number, context: Reader): Promise<ApiMetadata | undefined> {
   for (;;) {
     const metadata = await readMetadata(ref, context);
     if (!metadata || performance.now() >= settleBy) return metadata;

@@ -6,6 +6,7 @@ import { ephemeralClaimsOf, heldByPods, type Pod } from '../../evidence/pods/pod
 import type { ApiPod } from '../../evidence/pods/trim-pod.ts';
 import { ApiError } from '../../platform/kube/api.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
+import { resourcePath } from '../../platform/kube/paths.ts';
 import { Throttled } from '../../platform/kube/throttle.ts';
 import type { ActionContext, Performed, Prepared, Refusal } from '../action.ts';
 import { dependentsIn, valuable, whyDependentsKept, type Dependent, type Listing } from '../dependents/index.ts';
@@ -87,10 +88,15 @@ export function prepareDeletion(
 function deleted(
   ref: ObjectRef,
   pods: Pod[],
-  { spared = new Map(), detail }: { spared?: Map<string, string>; detail?: string },
-  context: ActionContext,
+  { spared, detail }: { spared?: Map<string, string>; detail?: string },
+  { api, signal, now, bulk }: ActionContext,
 ): Performed {
-  const going = pods.filter(({ uid }) => !spared.has(uid));
+  const context = { api, signal, now, bulk };
+  const going = pods
+    .filter(({ uid }) => !spared?.has(uid))
+    .map(({ namespace, name, uid, requests }) => ({ namespace, name, uid, requests }));
+  for (const { namespace, uid } of going)
+    context.bulk?.remnants.leftToCollector(resourcePath('v1', 'pods', namespace), uid);
   return {
     async measure(settleBy) {
       const podsLeft = await remnantsOf({ apiVersion: 'v1', kind: 'Pod' }, going, settleBy, context);
@@ -112,7 +118,7 @@ function deleted(
         ),
       );
       const unfinished = [
-        ...spared.values(),
+        ...(spared?.values() ?? []),
         ...(isStuck ? [`the delete was accepted, but has not removed ${names}`] : []),
       ];
       return {

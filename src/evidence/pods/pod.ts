@@ -79,7 +79,7 @@ export function isUnfinished({ phase }: { phase?: string }): boolean {
   return phase !== 'Succeeded' && phase !== 'Failed';
 }
 
-export function heldByPods(pods: readonly Pod[]): Held {
+export function heldByPods(pods: readonly Pick<Pod, 'requests'>[]): Held {
   const total = (resource: keyof Resources): number | undefined =>
     pods.reduce((sum, pod) => sum + pod.requests[resource], 0) || undefined;
   return { pods: pods.length, cpuMillicores: total('cpuMillicores'), requestedMemoryBytes: total('memoryBytes') };

@@ -8,16 +8,7 @@ import { uncollected, type ApiJob } from '../../evidence/jobs/jobs.ts';
 import { trimPod, type ApiPod } from '../../evidence/pods/trim-pod.ts';
 import { trimMetadata } from '../../platform/kube/metadata.ts';
 import { briefPod, briefStray } from './collect.ts';
-import {
-  formerJobOf,
-  whyPodsHoldJob,
-  type DeleteFinishedJobStep,
-  type DeletePodStep,
-  type FloodParts,
-} from './parts.ts';
-
-/** By a reading's `byJob`, which a whole batch shares. */
-const COUNTS = new WeakMap<object, Map<string, number>>();
+import { formerJobOf, whyPodsHoldJob, type DeleteFinishedJobStep, type DeletePodStep } from './parts.ts';
 
 export const prepareDeletePod: Prepare<DeletePodStep> = async (step, context) => {
   const listings = await listNamespace(step.pod.namespace, context);
@@ -43,14 +34,14 @@ async function whyNotAStray(pod: ApiPod, context: ActionContext): Promise<string
   return (await readMetadata(ref, context)) && `its Job ${job.name} exists`;
 }
 
-export const prepareDeleteFinishedJob: Prepare<DeleteFinishedJobStep, FloodParts> = async (step, context) => {
+export const prepareDeleteFinishedJob: Prepare<DeleteFinishedJobStep> = async (step, context) => {
   const listings = await listNamespace(step.job.namespace, context);
   const body = await readAgain<ApiJob>(step.job, context);
   if ('refused' in body) return body;
   const job = uncollected(body);
   if (!job) return { refused: 'it is no longer a finished Job that nothing will collect' };
   // The Job's preconditions say nothing of its pods, which go with it.
-  const podBodies = await readPods(body, countOfPods(job.uid, context), context);
+  const podBodies = await readPods(body, step.fullCount, context);
   const refused = whyPodsHoldJob(podBodies.map(briefPod), context.now()) ?? (await whyAnyWipes(podBodies, context));
   if (refused) return { refused };
 
@@ -60,12 +51,3 @@ export const prepareDeleteFinishedJob: Prepare<DeleteFinishedJobStep, FloodParts
   if ('refused' in perform) return perform;
   return { record: { apiVersion: 'v1', kind: 'List', items: [body, ...podBodies] }, perform };
 };
-
-/** A finished Job gets no more pods, so the batch's consistent reading has counted them all. */
-function countOfPods(jobUid: string, { snapshot }: ActionContext<FloodParts>): number | undefined {
-  const byJob = snapshot.parts.pods?.ended?.byJob;
-  if (!byJob) return undefined;
-  const counts = COUNTS.get(byJob) ?? new Map(byJob.map((pods) => [pods.jobUid, pods.count]));
-  COUNTS.set(byJob, counts);
-  return counts.get(jobUid) ?? 0;
-}

@@ -26,7 +26,7 @@ interface Judged {
   stays?: string;
 }
 
-type JudgedJob = OldJob & Judged & { pods: number };
+type JudgedJob = OldJob & Judged & { pods: number; fullCount?: number };
 type JudgedStray = BriefPod & Judged & { job: string };
 
 interface Family<Member> {
@@ -58,7 +58,7 @@ export function judgeFinishedJobs(input: Input): RuleResult {
       { what: `Namespace ${namespace}`, keep: namespaces.get(namespace)?.keep },
     ];
     const stays = whyKept(bearers, finishedAt, now) ?? whyPodsHoldJob(notable, now);
-    return { ...job, namespace, pods: count, stays };
+    return { ...job, namespace, pods: count, fullCount: parts.pods.ended && count, stays };
   }
 
   const jobs = parts['old-jobs'].jobs.filter(({ finishedAt }) => isOld(finishedAt)).map(judge);
@@ -199,5 +199,6 @@ function deleteJobStep(job: JudgedJob): DeleteFinishedJobStep {
     detail: job.deployedBy && `${job.deployedBy} may run it again`,
     keep: { object: ref, namespace: job.namespace, since: job.finishedAt },
     job: ref,
+    fullCount: job.fullCount,
   };
 }

@@ -100,6 +100,8 @@ export interface DeletePodStep extends Step {
 export interface DeleteFinishedJobStep extends Step {
   action: 'delete-finished-job';
   job: ObjectRef;
+  /** How many pods it has. A finished Job gets no more, so a consistent reading has counted them all. */
+  fullCount?: number;
 }
 
 /** These replace a pod that has ended and never look at it again. Other groups have kinds of the same names. */

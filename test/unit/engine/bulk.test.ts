@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { describe, expect, test, vi } from 'vitest';
 import type { Refusal } from '../../../src/actions/action.ts';
-import { Budget } from '../../../src/engine/budget.ts';
+import { Budget, type Allowance } from '../../../src/engine/budget.ts';
 import { execute } from '../../../src/engine/execute.ts';
 import type { JournalEntry } from '../../../src/engine/journal.ts';
 import { NodeLock } from '../../../src/engine/lock.ts';
@@ -11,7 +11,7 @@ import type { Permissions } from '../../../src/engine/run.ts';
 import { cronjobPileup } from '../../../src/leaks/cronjob-pileup/index.ts';
 import type { Rule } from '../../../src/leaks/define.ts';
 import { finishedJobs, terminatedPodFlood } from '../../../src/leaks/ended-pods/index.ts';
-import { changed, MemoryCluster, node, type Body, type Changes } from '../../builders/cluster.ts';
+import { changed, keep, MemoryCluster, node, type Body, type Changes } from '../../builders/cluster.ts';
 import { DISCOVERY } from '../../builders/collected-cluster.ts';
 import { cronJob, jobName, RUNNING, runs } from '../../builders/cronjob.ts';
 import { evicted, finishedJob, podOf } from '../../builders/floods.ts';
@@ -74,7 +74,8 @@ class Scene {
     if (method === 'DELETE') {
       const { uid } = found.metadata;
       const { propagationPolicy, preconditions } = JSON.parse(sent);
-      if (preconditions.uid !== uid) return status(409, 'conflict');
+      const isSame = (key: string): boolean => (preconditions[key] ?? found.metadata[key]) === found.metadata[key];
+      if (preconditions.uid !== uid || !isSame('resourceVersion')) return status(409, 'conflict');
       const isRecord = (entry: JournalEntry): boolean =>
         entry.event === 'before' && [uid, ownerOf(found)].includes(entry.intent.identity) && !!entry.record;
       if (!this.journal.some(isRecord)) this.unrecorded.push(name);
@@ -157,6 +158,23 @@ describe('a large batch', () => {
     const { skipped } = await scene.reclaim();
     expect(scene.left('Job')).toEqual([60, 70, 80, 90].map(jobName));
     expect(skipped.filter(({ reason }) => reason?.includes('has started'))).toHaveLength(3);
+  });
+
+  test('reads each Job once, and spares one that is kept by then, or that changes afterwards', async () => {
+    const scene = pile();
+    scene.meddle = (_, name) => {
+      if (name === jobName(179)) scene.change(jobName(100), keep('true'));
+      if (name === `${jobName(90)}-x`)
+        scene.change(jobName(90), { metadata: { ...keep('true').metadata, resourceVersion: '8' } });
+    };
+    const { skipped } = await scene.reclaim();
+    expect(scene.left('Job')).toEqual([60, 90, 100].map(jobName));
+    expect(skipped.slice(-2).map(({ reason }) => reason)).toEqual([
+      expect.stringContaining('kubebilge.dev/keep'),
+      'it changed while it was being checked',
+    ]);
+    const methods = scene.requests.filter(({ url }) => url.pathname.endsWith(jobName(120))).map(({ method }) => method);
+    expect(methods).toEqual(['GET', 'DELETE']);
   });
 
   test('does exactly as many as the cap allows, though some are refused', async () => {
@@ -259,6 +277,31 @@ describe('a large batch', () => {
     expect(notes).toEqual([]);
   });
 
+  test('beyond the default cap is listed once, and what changes after that is read again', async () => {
+    const scene = new Scene(terminatedPodFlood, evicted(510));
+    scene.meddle = (method) => {
+      if (method !== 'DELETE') return;
+      scene.meddle = () => undefined;
+      scene.change('web-10', { metadata: { resourceVersion: '8', labels: { harmless: 'yes' } } });
+      scene.change('web-11', { metadata: { resourceVersion: '8', ...keep('true').metadata } });
+      scene.change('web-12', { metadata: { uid: 'another' } });
+    };
+    const { skipped } = await scene.reclaim();
+    expect(scene.left('Pod')).toEqual([0, 1, 2, 11, 12].map((n) => `web-${n}`));
+    expect(skipped.map(({ reason }) => reason)).toEqual([
+      'another Pod has taken its name',
+      expect.stringContaining('kubebilge.dev/keep'),
+    ]);
+    const reads = scene.requests.filter(({ method, url }) => method === 'GET' && url.pathname.includes('/pods/'));
+    expect(new Set(reads.map(({ url }) => url.pathname.split('/').at(-1)))).toEqual(
+      new Set(['web-10', 'web-11', 'web-12']),
+    );
+    const recorded = scene.journal.findLast(
+      (entry) => entry.event === 'before' && entry.intent.identity === 'uid-web-10',
+    );
+    expect(recorded).toMatchObject({ record: { kind: 'Pod', metadata: { labels: { harmless: 'yes' } } } });
+  });
+
   test('of ended pods leaves the newest, and beyond the default cap its progress is for the log', async () => {
     const scene = new Scene(terminatedPodFlood, evicted(510));
     const { done } = await scene.reclaim();
@@ -342,10 +385,23 @@ describe('after a 429', () => {
   });
 });
 
-test('only bulk deletes beyond the default cap get the faster pace', () => {
-  const budget = new Budget({ maxActions: 1000, actionsPerSecond: 20, bulkPerSecond: 200 });
-  for (let taken = 0; taken < 500; taken++) budget.take();
-  expect(budget.gapMs(true)).toBe(50);
-  budget.take();
-  expect([budget.gapMs(true), budget.gapMs(false)]).toEqual([5, 50]);
+describe('the pace of bulk deletes', () => {
+  function paceAfter(answersMs: number[], allowance: Partial<Allowance> = {}, isBulk = true): number {
+    const budget = new Budget({ maxActions: 1000, actionsPerSecond: 20, bulkPerSecond: 200, ...allowance });
+    for (const tookMs of answersMs) budget.answered(tookMs);
+    return Math.round(1000 / budget.gapMs(isBulk));
+  }
+  const prompt = (count: number): number[] => Array<number>(count).fill(10);
+
+  test('rises while the server answers promptly, up to a limit, and falls when it does not', () => {
+    const answers = [[], prompt(30), prompt(900), [...prompt(900), 600], [...prompt(900), ...Array(9).fill(600)]];
+    expect(answers.map((each) => paceAfter(each))).toEqual([20, 50, 200, 100, 20]);
+  });
+
+  test('stays as it is under the default cap, where it is configured, in a daemon, and for other steps', () => {
+    expect(paceAfter(prompt(400), { maxActions: 500 })).toBe(20);
+    expect(paceAfter([...prompt(400), 600], { actionsPerSecond: 5, bulkPerSecond: 5 })).toBe(5);
+    expect(paceAfter(prompt(400), { bulkPerSecond: undefined })).toBe(20);
+    expect(paceAfter(prompt(400), {}, false)).toBe(20);
+  });
 });

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { bulkOf } from '../../../../src/actions/bulk/index.ts';
 import { readPods } from '../../../../src/actions/objects/job-pods.ts';
-import { changed, MemoryCluster, object, ownedBy, type Body } from '../../../builders/cluster.ts';
+import { ago, changed, MemoryCluster, object, ownedBy, type Body } from '../../../builders/cluster.ts';
 import { finishedJob, podOf } from '../../../builders/floods.ts';
 
 const PODS = '/api/v1/namespaces/default/pods';
@@ -31,6 +31,30 @@ test('the second reading shares one consistent list, and takes another for what 
   expect(list.mock.calls).toMatchObject([[PODS, { consistent: true }, {}]]);
   cluster.objects = [];
   expect(await remnants.remains(PODS, 'uid-slow', performance.now() + 50)).toBeUndefined();
+});
+
+test.each<[string, Record<'gone' | 'going' | 'unreached', number>, boolean]>([
+  ['is too slow', { gone: 5, going: 5, unreached: 90 }, false],
+  ['has reached nothing', { gone: 0, going: 0, unreached: 100 }, false],
+  ['can finish in time', { gone: 50, going: 0, unreached: 50 }, true],
+  ['has reached only pods that do not go', { gone: 0, going: 10, unreached: 90 }, true],
+])('when the garbage collector %s, with %j, the second reading waits: %s', async (_, counts, waits) => {
+  const named = (state: keyof typeof counts): string[] =>
+    Array.from({ length: counts[state] }, (_, n) => `${state}-${n}`);
+  const cluster = new MemoryCluster(
+    named('going').map((name) => object('Pod', name, { metadata: { deletionTimestamp: ago(0) } })),
+    named('unreached').map((name) => object('Pod', name)),
+  );
+  const list = cluster.list.bind(cluster);
+  cluster.list = (...request) => list(...request).finally(() => (cluster.objects = []));
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+  onTestFinished(() => clock.mockRestore());
+  const { remnants } = bulkOf(cluster.environment());
+  for (const name of [...named('gone'), ...named('going'), ...named('unreached')])
+    remnants.leftToCollector(PODS, `uid-${name}`);
+  clock.mockReturnValue(10_000);
+  expect(await remnants.remains(PODS, 'uid-unreached-0', 55_000)).toEqual(waits ? undefined : {});
+  expect(remnants.backlog?.count).toBe(waits ? undefined : counts.unreached);
 });
 
 test('a table of mounts is shared for a second', async () => {
