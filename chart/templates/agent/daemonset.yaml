@@ -26,7 +26,15 @@ spec:
         - name: agent
           {{- include "bilge.image" . | nindent 10 }}
           {{- /* Less memory for a little more time. V8 takes these only as it starts. */}}
-          command: [node, --max-semi-space-size=1, --v8-pool-size=1, --optimize-for-size, --max-opt=1, /usr/local/bin/bilge]
+          command:
+            - node
+            - --max-semi-space-size=1
+            - --v8-pool-size=1
+            - --optimize-for-size
+            - --max-opt=0
+            - --heap-growing-percent=10
+            - --no-concurrent-array-buffer-sweeping
+            - /usr/local/bin/bilge
           args:
             {{- include "bilge.args" $agent | nindent 12 }}
             {{- include "bilge.metricsArg" . | nindent 12 }}
@@ -55,6 +63,10 @@ spec:
             - { name: NODE_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
             - { name: BILGE_IN_POD, value: 'true' }
             - { name: MALLOC_ARENA_MAX, value: '1' }
+            {{- /* So that glibc gives back what a reading's buffers took. */}}
+            - { name: MALLOC_MMAP_THRESHOLD_, value: '32768' }
+            - { name: MALLOC_TRIM_THRESHOLD_, value: '32768' }
+            - { name: MALLOC_TOP_PAD_, value: '0' }
           ports:
             - { name: metrics, containerPort: 9757 }
           {{- /* It is ready once it has started, so a readiness probe would only cost CPU. */}}

@@ -71,15 +71,15 @@ export function copyFinder(host: readonly Mount[], root: string): (mountinfo: st
     areas.some(({ device, path }) => mount.device === device && isWithin(path, mount.root));
 
   // An ordinary container has of the kubelet's filesystem only a few files and volumes, with nothing mounted inside them.
-  const marks = [...new Set(areas.map(({ device }) => ` ${device} `))];
-  const mayHaveCopies = (mountinfo: string, lines: string[]): boolean =>
-    parseMountinfo(lines.filter((line) => marks.some((mark) => line.includes(mark))).join('\n')).some(
+  const onAreas = new RegExp(`(?:^|\\n)\\d+ \\d+ (?:${areas.map(({ device }) => device).join('|')}) [^\\n]*`, 'g');
+  const mayHaveCopies = (mountinfo: string): boolean =>
+    parseMountinfo(mountinfo.match(onAreas)?.join('') ?? '').some(
       (mount) => showsKubelet(mount) || mountinfo.includes(` ${mount.id} `),
     );
 
   return (mountinfo) => {
+    if (!mayHaveCopies(mountinfo)) return [];
     const lines = mountinfo.split('\n').filter((line) => line !== '');
-    if (!mayHaveCopies(mountinfo, lines)) return [];
     const mounts = parseMountinfo(mountinfo);
     const byId = new Map(mounts.map((mount) => [mount.id, mount]));
     const served = mounts.filter(isServed);
