@@ -8,10 +8,10 @@ import {
   checkServerIdentity,
   connect as connectTls,
   createSecureContext,
+  TLSSocket,
   type ConnectionOptions,
   type PeerCertificate,
   type SecureContext,
-  type TLSSocket,
 } from 'node:tls';
 import { messageOf } from '../../../core/errors.ts';
 import { follow, untilAborted } from '../../abort.ts';
@@ -52,8 +52,8 @@ export class Pool extends Agent {
   /** A connection outside the pool, for its caller to close. Undefined if the server does not speak HTTP/2. */
   async dialHttp2(signal: AbortSignal): Promise<Duplex | undefined> {
     if (this.#route.server.protocol !== 'https:') return undefined;
-    const socket = (await this.#dial(['h2', 'http/1.1'], signal)) as TLSSocket;
-    if (socket.alpnProtocol === 'h2') return socket;
+    const socket = await this.#dial(['h2', 'http/1.1'], signal);
+    if (socket instanceof TLSSocket && socket.alpnProtocol === 'h2') return socket;
     socket.destroy();
     return undefined;
   }
