@@ -22,6 +22,8 @@ const CHANGING_ZONES = Object.entries({
   Africa: 'Cairo Casablanca',
   Atlantic: 'Azores',
 }).flatMap(([area, places]) => places.split(' ').map((place) => `${area}/${place}`));
+/** No clock change disturbs these, which spares loading the zones. */
+const EVERY_HOUR = /^\s*(\S+(\s+[*?]){4}|@hourly|@every .*)\s*$/;
 const RECENT_RUNS = 3;
 const MOST_WALKED = 1000;
 
@@ -91,7 +93,8 @@ export function isSurelyDue(cronJob: CronJob, after: number, until: number, tick
   const isFitted = all.some(fits);
   const holdsIfPossible = (schedule?: Schedule): boolean =>
     !schedule || (isFitted && !fits(schedule)) || holds(schedule);
-  return all.every(holdsIfPossible) && CHANGING_ZONES.every((zone) => holdsIfPossible(inZone(cronJob, zone)));
+  const zones = EVERY_HOUR.test(cronJob.schedule) ? [] : CHANGING_ZONES;
+  return all.every(holdsIfPossible) && zones.every((zone) => holdsIfPossible(inZone(cronJob, zone)));
 }
 
 /** For a zone that is not known here. */
