@@ -115,7 +115,7 @@ async function fold<Tally>(
   try {
     return await api().fold(
       resourcePath(kind.apiVersion, pluralOf(kind), kind.resource === 'nodes' ? undefined : namespace),
-      { metadataOnly: true, signal },
+      { metadataOnly: true, brief: true, signal },
       start,
       (tally, { metadata }: { metadata: MakerMetadata }) => add(tally, metadata),
     );
