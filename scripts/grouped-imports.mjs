@@ -6,7 +6,8 @@ import * as esbuild from 'esbuild';
 
 const DECLARES = /^src\/((leaks|evidence|actions|relieve|teardown|engine)\/|platform\/host\.ts$)/;
 const ACTS = /^src\/(actions|teardown|engine)\/|\.action\.ts$/;
-const LINUX = /^src\/platform\/(linux|cri|systemd)\//;
+const FOR_A_NODE =
+  /^src\/(platform\/(linux|cri|systemd)\/|evidence\/(kubelet\/|node\/(local|node)-pods|ledgers\/kernel\/counter))/;
 
 /** An esbuild plugin for a build with these options. A scan still loads no action, and a cluster command no Linux code. */
 export async function groupedImports(options) {
@@ -18,7 +19,7 @@ export async function groupedImports(options) {
   function groupOf(file) {
     const loaded = new Set([file]);
     for (const each of loaded) for (const { path } of importsOf(each, 'import-statement')) loaded.add(path);
-    const scope = [...loaded].some((each) => LINUX.test(each)) ? 'node' : 'cluster';
+    const scope = [...loaded].some((each) => FOR_A_NODE.test(each)) ? 'node' : 'cluster';
     return `group:${scope}-${ACTS.test(file) ? 'actions' : 'readers'}`;
   }
   const groups = new Map(

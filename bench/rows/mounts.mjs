@@ -1,6 +1,6 @@
 // `scan --scope node`, all rules, beside `cat /proc/self/mountinfo`: medians of runs that take turns. The mounts are subPath
 // binds of the token volumes of 10 real pods, and systemd has a unit for each. The kubelet is paused, or it would
-// remove them. A scan that may use nodes/proxy then waits 3 s for its metrics, so but for one row it runs without that right.
+// remove them. One row's scan may use nodes/proxy, and so could wait for that kubelet; the others lack that right.
 // Leaked: the same with the pods' folders renamed, which adds the 5 s that a suspect must last. Stacked: one
 // folder bound onto itself. Linear: a mount added in the last step costs at most twice what one did in the step before.
 import assert from 'node:assert/strict';
@@ -56,7 +56,14 @@ export default function (bench) {
       target: '10 times',
       holds: ms <= 10 * cat,
     });
-    bench.row({ work: 'The same, waiting for the paused kubelet', measured: seconds(node.race([ADMIN_SCAN], 1)[0]) });
+    const [adminCat, admin] = node.race([CAT, ADMIN_SCAN]);
+    bench.row({
+      work: 'The same, with `nodes/proxy` and a silent kubelet',
+      measured: `${seconds(admin)}, ${(admin / adminCat).toFixed(1)} times`,
+      baseline: `\`cat\`: ${seconds(adminCat)}`,
+      target: '10 times',
+      holds: admin <= 10 * adminCat,
+    });
     growthRow(bench, 'The same by size', healthy);
     growthRow(bench, 'The same, all leaked', leaked);
 

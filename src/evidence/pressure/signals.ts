@@ -33,18 +33,18 @@ export async function readSignals(
   { kubelet, mounts }: Given<'kubelet', 'mounts'>,
 ): Promise<Reading[]> {
   const read = host.reader({ signal });
-  const folders = await runtimeFolders({ host, signal }, kubelet).catch((error: unknown) => {
-    signal.throwIfAborted();
-    note(`imagefs and containerfs are not measured: ${messageOf(error)}`, error);
-  });
-  const memory = await readMemory(read);
-  const allocatable = await readAllocatableMemory(read, memory);
-  return [
-    memory,
-    ...(allocatable ? [allocatable] : []),
-    ...(await readFilesystems(read, mounts ?? (await readMounts()), { nodefs: kubelet.root, ...folders }, note)),
-    await readPids(read),
-  ];
+  async function memories(): Promise<Reading[]> {
+    const memory = await readMemory(read);
+    return [memory, (await readAllocatableMemory(read, memory)) ?? []].flat();
+  }
+  async function filesystems(): Promise<Reading[]> {
+    const folders = await runtimeFolders({ host, signal }, kubelet).catch((error: unknown) => {
+      signal.throwIfAborted();
+      note(`imagefs and containerfs are not measured: ${messageOf(error)}`, error);
+    });
+    return readFilesystems(read, mounts ?? (await readMounts()), { nodefs: kubelet.root, ...folders }, note);
+  }
+  return (await Promise.all([memories(), filesystems(), readPids(read)])).flat();
 }
 
 async function runtimeFolders({ host, signal }: Context, { runtimeEndpoint }: Kubelet): Promise<RuntimeFolders> {

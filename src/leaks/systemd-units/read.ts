@@ -38,10 +38,15 @@ export async function readSystemd({ host, signal }: SystemdContext): Promise<Sys
   if (!(await read('fileStatus', '/run/systemd/system', 'follow')))
     throw new Absent('this machine does not run systemd');
   const bus = await host.systemd(signal);
-  const kilobytes = /^VmRSS:\s+(\d+)/m.exec((await read('readText', '/proc/1/status')) ?? '')?.[1];
+  const [status = '', version, names] = await Promise.all([
+    read('readText', '/proc/1/status'),
+    readProperty<string>(bus, 'Version', signal),
+    readProperty<number>(bus, 'NNames', signal),
+  ]);
+  const kilobytes = /^VmRSS:\s+(\d+)/m.exec(status)?.[1];
   return {
-    version: (await readProperty<string>(bus, 'Version', signal)).replace(/^systemd /, ''),
-    names: await readProperty<number>(bus, 'NNames', signal),
+    version: version.replace(/^systemd /, ''),
+    names,
     memoryBytes: kilobytes === undefined ? undefined : Number(kilobytes) * 1024,
   };
 }

@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../core/duration.ts';
 import { messageOf } from '../../core/errors.ts';
-import { withLinkedSignal } from '../abort.ts';
+import { within, withLinkedSignal } from '../abort.ts';
 import type { Reach } from '../linux/node-entry.ts';
 
 export interface Call {
@@ -105,7 +104,7 @@ async function open(busAddress: string): Promise<Connection> {
           path: call.path ?? '/org/freedesktop/systemd1',
         });
         try {
-          const reply = await Promise.race([connection.call(message), sleep(deadlineMs, undefined, { signal: ended })]);
+          const reply = await within(connection.call(message), deadlineMs, ended);
           if (!reply) throw new Error(`systemd did not answer ${call.member} within ${formatDuration(deadlineMs)}`);
           return reply.body[0] as Value;
         } catch (error) {
