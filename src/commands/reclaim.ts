@@ -6,7 +6,7 @@ import { DEFAULT_MAX_ACTIONS, type Settings } from '../core/settings.ts';
 import type { Execution } from '../engine/execute.ts';
 import { intentOf, outline, reclaimPlan } from '../engine/plan.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
-import { nodeOf } from '../report/build.ts';
+import { forReport, nodeOf } from '../report/build.ts';
 import { act, permissionsOf } from './acting.ts';
 import { choose } from './choices.ts';
 import type { SavedPlan } from './config/plan-file.ts';
@@ -34,14 +34,16 @@ export async function reclaim(given: ReclaimFlags): Promise<number> {
 
   const bulkPerSecond = settings.actionsPerSecond ?? BULK_PER_SECOND;
   const permissions = { ...permissionsOf(flags, settings), bulkPerSecond };
-  if (permissions.maxActions > DEFAULT_MAX_ACTIONS) keepHeapSmall();
+  const isLarge = permissions.maxActions > DEFAULT_MAX_ACTIONS;
+  if (isLarge) keepHeapSmall();
   const acted = await inspecting(flags, choices, async (inspection) => {
-    const first = await inspection.observe();
+    // Each batch is read again before it acts, so the evidence of this reading need not be held until the end.
+    const first = await inspection.observe().then((whole) => (isLarge ? forReport(whole) : whole));
     const done = await act(reclaimPlan(reviewed), first, permissions, settings, inspection);
     done.notes.push(...elsewhere(saved, first.snapshot), ...minAgeNotes(saved, settings, done.outcomes));
     if (outside > 0)
       done.notes.push(`Left out, as outside the chosen namespaces: ${counted(outside, 'action')} of the plan.`);
-    return done;
+    return isLarge ? { ...done, assessment: forReport(done.assessment) } : done;
   });
 
   if (flags.savePlan !== undefined) acted.notes.push(await save(flags.savePlan, acted, settings, flags.caller));

@@ -56,6 +56,9 @@ const UNKEPT: Refusal = {
 
 const MIB = 2 ** 20;
 
+/** For the child, through which a large clean-up passes some 100 MB. */
+const SMALL_HEAP = ['--max-semi-space-size=1', '--v8-pool-size=1', '--optimize-for-size'];
+
 const NODE_FOLDER = '/var/lib/bilge';
 
 /** It is memory, on a machine that may be short of it. */
@@ -171,7 +174,7 @@ class JournalFile {
   constructor(folder: JournalFolder, name: string, options: FileProcessOptions) {
     this.path = join(folder.path, name);
     this.#folder = folder;
-    this.#fs = new FileProcess(options);
+    this.#fs = new FileProcess({ ...options, nodeFlags: SMALL_HEAP });
   }
 
   async append(line: string, { sync }: { sync: boolean }): Promise<void> {

@@ -63,6 +63,19 @@ export function buildReport(assessment: Assessment, details: ReportDetails): Rep
   };
 }
 
+/** With its findings, and of its evidence only what `buildReport` reads. */
+export function forReport(assessment: Assessment): Assessment {
+  const { nodes, kubelet, 'node-pods': nodePods } = assessment.snapshot.parts;
+  const snapshot = { ...assessment.snapshot, parts: { nodes, kubelet, 'node-pods': nodePods } };
+  const aside = assessment.countSetAside?.();
+  return { ...assessment, snapshot, countSetAside: aside && returning(aside) };
+}
+
+/** A closure that is made apart holds on to nothing else. */
+function returning<Value>(value: Value): () => Value {
+  return () => value;
+}
+
 function unlessZero(count = 0): number | undefined {
   return count > 0 ? count : undefined;
 }

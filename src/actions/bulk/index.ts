@@ -28,7 +28,7 @@ export const FEWEST_IN_BULK = 100;
 const MOUNTS_FRESH_MS = 1000;
 
 /** A list of pods is sent once this many have asked for it, or the first has waited this long. */
-const GATHER = { values: 12, ms: 60 };
+const GATHER = { values: 8, ms: 40 };
 
 /** `uids`: the objects whose bodies are to be listed ahead. */
 export function bulkOf(context: Context & Pick<ReadContext, 'host'>, uids: string[] = []): Bulk {

@@ -4,7 +4,7 @@ import { resultOf, type Caller, type Reply, type Request } from '../workers/prot
 import { DEADLINE_MS, onceOverdue } from './deadline.ts';
 import type { fileOperations, journalOperations } from './operations.ts';
 
-export interface FileProcessOptions extends Pick<ChildOptions, 'entry' | 'inherited'> {
+export interface FileProcessOptions extends Pick<ChildOptions, 'entry' | 'inherited' | 'nodeFlags'> {
   deadlineMs?: number;
   /** In place of the built file-worker.cjs. */
   script?: string;

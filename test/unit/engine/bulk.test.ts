@@ -11,6 +11,7 @@ import type { Permissions } from '../../../src/engine/run.ts';
 import { cronjobPileup } from '../../../src/leaks/cronjob-pileup/index.ts';
 import type { Rule } from '../../../src/leaks/define.ts';
 import { finishedJobs, terminatedPodFlood } from '../../../src/leaks/ended-pods/index.ts';
+import { buildReport, forReport } from '../../../src/report/build.ts';
 import { changed, keep, MemoryCluster, node, type Body, type Changes } from '../../builders/cluster.ts';
 import { DISCOVERY } from '../../builders/collected-cluster.ts';
 import { cronJob, jobName, RUNNING, runs } from '../../builders/cronjob.ts';
@@ -310,6 +311,18 @@ describe('a large batch', () => {
     expect(scene.longUpdates).toContain('delete-pod Pod default/web-3 (507 of 507)');
   });
 });
+
+test.each([0, 10 ** 12])(
+  'a reading without its evidence gives the same report, at a minimum age of %i',
+  async (minAgeMs) => {
+    const whole = await finished().cluster.scan(finishedJobs, { minAgeMs });
+    const details = { command: 'reclaim', flags: [] };
+    const report = buildReport(forReport(whole), details);
+    expect(report).toEqual(buildReport(whole, details));
+    expect([report.findings.length, report.coverage.young]).toEqual(minAgeMs === 0 ? [1, undefined] : [0, 1]);
+    expect(forReport(whole).snapshot.parts.pods).toBeUndefined();
+  },
+);
 
 test('progress counts only the steps that will be taken', async () => {
   const scene = pile();
