@@ -49,7 +49,7 @@ export function processTests(lab) {
     try {
       const env = { NODE_OPTIONS: `--require ${new URL('reaper.cjs', import.meta.url).pathname}` };
       const { report } = withReport(await lab.run(['bilge', ...RECLAIM, '-o', 'json'], { env }));
-      expect((await lab.sh('cat /tmp/vanished')).split('\n')).toEqual(expect.arrayContaining(['stat', 'fd', 'cwd']));
+      expect((await lab.sh('cat /tmp/vanished')).split('\n')).toEqual(expect.arrayContaining(['exe', 'fd', 'cwd']));
       expect(report.sources.filter(({ status }) => status === 'failed')).toEqual([]);
       expect(report.findings).toMatchObject([{ rule: 'terminated-pod-volume', remedy: { risk: 'disruptive' } }]);
       expect(report.actions).toMatchObject([{ outcome: 'skipped' }]);
