@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { bulkOf, FEWEST_IN_BULK } from '../actions/bulk/index.ts';
 import { groupBy } from '../core/collections.ts';
 import { formatDuration } from '../core/duration.ts';
-import type { Intent, Outcome } from '../core/outcome.ts';
+import type { Outcome } from '../core/outcome.ts';
 import type { OnProgress } from '../core/progress.ts';
 import { counted } from '../core/prose.ts';
 import { DEFAULT_MAX_ACTIONS } from '../core/settings.ts';

@@ -1,5 +1,5 @@
 import type { ActionContext } from '../actions/action.ts';
-import { pathOf } from '../actions/objects/api-object.ts';
+import { pathOf } from '../actions/objects/path.ts';
 import type { Meta } from '../core/object.ts';
 import { trimNodePod } from '../evidence/node/node-pods.ts';
 import type { ApiPod } from '../evidence/pods/trim-pod.ts';

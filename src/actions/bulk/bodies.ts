@@ -2,7 +2,7 @@ import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { ObjectRef } from '../../core/object.ts';
 import type { ReadContext } from '../../evidence/source.ts';
 import type { ApiObject } from '../../platform/kube/metadata.ts';
-import { pathOf } from '../objects/api-object.ts';
+import { pathOf } from '../objects/path.ts';
 
 type Context = Pick<ReadContext, 'api' | 'signal'>;
 

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Meta, ObjectRef } from '../../core/object.ts';
 import { ApiError } from '../../platform/kube/api.ts';
 import { timeOf, type ApiMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
-import { resourcePath } from '../../platform/kube/paths.ts';
 import type { ActionContext, Refusal } from '../action.ts';
+import { pathOf } from './path.ts';
 
 type Reader = Pick<ActionContext, 'api' | 'signal' | 'bulk'>;
 type Named = Pick<Meta, 'namespace' | 'name' | 'uid'>;
@@ -11,14 +11,6 @@ type Named = Pick<Meta, 'namespace' | 'name' | 'uid'>;
 const POLL_MS = 250;
 
 export const HAS_CHANGED = 'it changed while it was being checked';
-
-export function pathOf({ apiVersion, kind, namespace, name }: Omit<ObjectRef, 'name'> & { name?: string }): string {
-  return resourcePath(apiVersion, pluralOf(kind), namespace, name);
-}
-
-function pluralOf(kind: string): string {
-  return `${kind.toLowerCase()}s`;
-}
 
 /** The object as it is now, unless it has gone or another has taken its name. */
 export async function readAgain<Body extends ApiObject>(
@@ -78,7 +70,7 @@ export async function remnantsOf(
   for (const { namespace, name, uid } of objects) {
     const ref = { apiVersion, kind, namespace, name, uid };
     const found = await (context.bulk
-      ? context.bulk.remnants.remains(resourcePath(apiVersion, pluralOf(kind), namespace), uid, settleBy)
+      ? context.bulk.remnants.remains(pathOf({ apiVersion, kind, namespace }), uid, settleBy)
       : remains(ref, settleBy, context));
     if (found) left.push({ ...ref, deletedAt: timeOf(found.deletionTimestamp), finalizers: found.finalizers ?? [] });
   }

@@ -5,7 +5,8 @@ import { ApiError } from '../../platform/kube/api.ts';
 import { trimMetadata, type ApiMetadata, type ApiObject } from '../../platform/kube/metadata.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import type { ActionContext, PlanReverse, Prepare, Refusal } from '../action.ts';
-import { pathOf, readMetadata, refusalFor } from './api-object.ts';
+import { readMetadata, refusalFor } from './api-object.ts';
+import { pathOf } from './path.ts';
 import type { CreateJobStep, JournalledJob } from './step.ts';
 
 interface Owning extends ApiObject {

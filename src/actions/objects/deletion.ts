@@ -12,7 +12,6 @@ import type { ActionContext, Performed, Prepared, Refusal } from '../action.ts';
 import { dependentsIn, valuable, whyDependentsKept, type Dependent, type Listing } from '../dependents/index.ts';
 import {
   awaitsOrphaning,
-  pathOf,
   preconditionsOf,
   readAgain,
   readMetadata,
@@ -20,6 +19,7 @@ import {
   remnantsOf,
   sendDelete,
 } from './api-object.ts';
+import { pathOf } from './path.ts';
 import { whyDeletionWipes } from './wiped-mounts.ts';
 
 /** Time enough for a kubelet and the controllers to let go of what is past its deletion. */

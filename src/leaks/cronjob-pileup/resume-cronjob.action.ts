@@ -1,5 +1,6 @@
 import type { ActionContext, PlanReverse, Prepare, ReverseStep } from '../../actions/action.ts';
-import { pathOf, preconditionsOf, readAgain, refusalFor } from '../../actions/objects/api-object.ts';
+import { preconditionsOf, readAgain, refusalFor } from '../../actions/objects/api-object.ts';
+import { pathOf } from '../../actions/objects/path.ts';
 import { describeObject, refOf, type ObjectRef } from '../../core/object.ts';
 import type { PastAction } from '../../core/report.ts';
 import type { ApiCronJob } from '../../evidence/jobs/cronjobs.ts';

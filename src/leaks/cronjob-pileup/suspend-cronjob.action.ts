@@ -1,5 +1,6 @@
 import type { ActionContext, Measurement, Prepare } from '../../actions/action.ts';
-import { pathOf, preconditionsOf, readAgain, refusalFor } from '../../actions/objects/api-object.ts';
+import { preconditionsOf, readAgain, refusalFor } from '../../actions/objects/api-object.ts';
+import { pathOf } from '../../actions/objects/path.ts';
 import { trimCronJob, type ApiCronJob } from '../../evidence/jobs/cronjobs.ts';
 import type { SuspendCronJobStep } from './remedy.ts';
 import { stateOnceSuspended, SUSPENDED_ANNOTATION, type SuspensionMark } from './suspension.ts';
