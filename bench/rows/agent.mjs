@@ -49,7 +49,7 @@ function start(node, values) {
   };
 }
 
-export async function observing(bench, node) {
+async function observing(bench, node) {
   const agent = start(node, 'agent.interval=1m,config.minAge=10m');
   const readings = () => agent.metric('bilge_readings_total');
 
@@ -129,7 +129,7 @@ export async function observing(bench, node) {
   });
 }
 
-export async function acting(bench, node) {
+async function acting(bench, node) {
   node.beside.sh('test/lab/chart uninstall');
   node.sh('kubectl -n bilge wait pods --all --for delete --timeout 120s');
   const agent = start(node, `agent.interval=20s,'agent.reclaim.rules={all}'`);
