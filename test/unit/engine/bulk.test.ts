@@ -324,6 +324,14 @@ test.each([0, 10 ** 12])(
   },
 );
 
+test("a plan reads no Job's pod or node again", async () => {
+  const scene = pile(4);
+  await scene.reclaim({ yes: false });
+  const paths = scene.requests.map(({ url }) => url.pathname);
+  expect(paths).toContain(`/apis/batch/v1/namespaces/default/jobs/${jobName(63)}`);
+  expect(paths.filter((path) => /\/(pods|nodes)\b/.test(path))).toEqual([]);
+});
+
 test('progress counts only the steps that will be taken', async () => {
   const scene = pile();
   await scene.reclaim({ maxActions: 3 });
