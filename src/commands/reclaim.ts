@@ -3,6 +3,7 @@ import { InputError } from '../core/errors.ts';
 import { isInNamespaces } from '../core/namespaces.ts';
 import { counted } from '../core/prose.ts';
 import { DEFAULT_MAX_ACTIONS, type Settings } from '../core/settings.ts';
+import { isoTime } from '../core/time.ts';
 import type { Execution } from '../engine/execute.ts';
 import { intentOf, outline, reclaimPlan } from '../engine/plan.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
@@ -97,7 +98,7 @@ async function save(
   const plan: SavedPlan = {
     version: 1,
     kind: 'plan',
-    createdAt: new Date(snapshot.takenAt).toISOString(),
+    createdAt: isoTime(snapshot.takenAt),
     origin: { context, server, node: nodeOf(snapshot) },
     minAgeMs,
     intents,

@@ -1,3 +1,5 @@
+import { isoTime } from './time.ts';
+
 /** What is to be said in a Kubernetes Event. */
 export interface Notice {
   about: { apiVersion: string; kind: string; namespace?: string; name: string; uid?: string };
@@ -18,7 +20,7 @@ export function eventOf(
   source: { component: string; host?: string },
   count = 1,
 ): Record<string, unknown> {
-  const time = new Date().toISOString();
+  const time = isoTime(Date.now());
   return {
     metadata: { name },
     involvedObject: about,

@@ -2,6 +2,7 @@ import { messageOf } from '../core/errors.ts';
 import type { Notice } from '../core/notice.ts';
 import type { Outcome } from '../core/outcome.ts';
 import type { Report } from '../core/report.ts';
+import { isoTime } from '../core/time.ts';
 import type { Assessment } from '../engine/assess.ts';
 import type { Execution } from '../engine/execute.ts';
 import { withForecasts } from '../engine/forecast/forecast.ts';
@@ -114,7 +115,7 @@ export class Reconciler {
       outcomes,
       notes: caveats?.(),
     });
-    const at = new Date().toISOString();
+    const at = isoTime(Date.now());
     const actions = built.actions.map((action, index) => ({
       ...action,
       at: outcomes[index]?.stamp?.at ?? at,

@@ -1,4 +1,5 @@
 import { messageOf } from '../core/errors.ts';
+import { isoTime } from '../core/time.ts';
 import { follow, pause } from '../platform/abort.ts';
 import { ApiError, type KubeApi } from '../platform/kube/api.ts';
 import { resourcePath } from '../platform/kube/paths.ts';
@@ -57,7 +58,7 @@ export class Lease {
     }
 
     const sentAt = performance.now();
-    const now = new Date().toISOString().replace('Z', '000Z');
+    const now = isoTime(Date.now()).replace('Z', '000Z');
     const before = found?.spec ?? {};
     const taking = { holderIdentity: holder, acquireTime: now, leaseTransitions: (before.leaseTransitions ?? -1) + 1 };
     const renewal = { renewTime: now, leaseDurationSeconds: Math.ceil((durationMs + lingerMs) / 1000) };

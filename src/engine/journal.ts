@@ -8,6 +8,7 @@ import { toJson } from '../core/json.ts';
 import type { Intent, Outcome } from '../core/outcome.ts';
 import type { ClusterName, Stamp } from '../core/past.ts';
 import type { PastAction } from '../core/report.ts';
+import { isoTime } from '../core/time.ts';
 import { FileProcess, type FileProcessOptions } from '../platform/own-files/file-process.ts';
 import { localTemporaryFolder } from '../platform/own-files/locate.ts';
 import { runsInPod } from '../platform/this-process.ts';
@@ -122,7 +123,7 @@ export function openJournal(options: JournalOptions): Journal {
 
   return {
     async write(entry) {
-      const time = new Date(now()).toISOString();
+      const time = isoTime(now());
       waiting ??= { lines: [], isKept: enqueue(record) };
       // A copy, since an outcome is measured later.
       waiting.lines.push({
@@ -160,7 +161,7 @@ function withoutRecord(line: Line): object {
 
 /** Sorts by time. */
 function journalFileName(startedAt: number, run: string): string {
-  return `journal-${new Date(startedAt).toISOString().replace(/[-:.]/g, '')}-${run}.jsonl`;
+  return `journal-${isoTime(startedAt).replace(/[-:.]/g, '')}-${run}.jsonl`;
 }
 
 /** One run's file in one folder. It is made by the first `append`, and always by a child: the disk may be the fault. */

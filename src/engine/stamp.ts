@@ -4,6 +4,7 @@ import { aboutNode } from '../core/object.ts';
 import type { Intent } from '../core/outcome.ts';
 import type { Actor, Stamp, Touched } from '../core/past.ts';
 import type { Step } from '../core/step.ts';
+import { isoTime } from '../core/time.ts';
 import type { Snapshot } from '../evidence/snapshot.ts';
 import { trimMetadata, type ApiObject } from '../platform/kube/metadata.ts';
 import { actionOf } from './actions.ts';
@@ -26,7 +27,7 @@ export function stampOf(intent: Intent, confirmed: Confirmed, actor: Actor, now:
   return {
     ...actor,
     id: newActionId(),
-    at: new Date(now).toISOString(),
+    at: isoTime(now),
     node: isForNode ? actor.node : undefined,
     namespace: intent.namespace ?? step.keep.namespace ?? step.keep.object?.namespace,
     about,

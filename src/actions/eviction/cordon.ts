@@ -1,4 +1,5 @@
 import { messageOf } from '../../core/errors.ts';
+import { isoTime } from '../../core/time.ts';
 import { CORDON_ANNOTATION, CORDON_HOLD_MS } from '../../evidence/cluster/cordon.ts';
 import { ownCordonOf, type CordonedNode, type CordonMark } from '../../evidence/cluster/own-cordon.ts';
 import { ApiError, type KubeApi } from '../../platform/kube/api.ts';
@@ -28,8 +29,8 @@ export async function underCordon(
     const since = node.spec?.unschedulable ? ownCordonOf(node)?.since : at;
     if (since === undefined) return undefined;
     hasAsked ||= since === at;
-    const heldUntil = new Date(at + CORDON_HOLD_MS).toISOString();
-    return { since: new Date(since).toISOString(), heldUntil, run: ownIdentity() };
+    const heldUntil = isoTime(at + CORDON_HOLD_MS);
+    return { since: isoTime(since), heldUntil, run: ownIdentity() };
   };
   // A cordon whose answer was lost may be there, and one that was made may be someone else's by now.
   const putBack = async (): Promise<void> => {

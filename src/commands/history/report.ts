@@ -7,6 +7,7 @@ import { counted, listed } from '../../core/prose.ts';
 import type { PastAction, Report } from '../../core/report.ts';
 import type { Settings } from '../../core/settings.ts';
 import { shellCommand } from '../../core/shell.ts';
+import { isoTime } from '../../core/time.ts';
 import { changesOnlyNode } from '../../engine/actions.ts';
 import { kubelet } from '../../evidence/index.ts';
 import { readSnapshot } from '../../evidence/read.ts';
@@ -56,7 +57,7 @@ export async function readHistory(flags: Choice, settings: Settings, environment
   return {
     schemaVersion: 1,
     command: 'history',
-    observedAt: new Date(now()).toISOString(),
+    observedAt: isoTime(now()),
     coverage: {
       scopes: api ? ['cluster', 'node'] : ['node'],
       context: api?.context,

@@ -1,4 +1,5 @@
 import type { Report } from '../../core/report.ts';
+import { isoTime } from '../../core/time.ts';
 import { openJournal } from '../../engine/journal.ts';
 import { newActionId } from '../../engine/stamp.ts';
 import type { KubeApi } from '../../platform/kube/api.ts';
@@ -16,7 +17,7 @@ export async function journalRelayed(
   const begun = actions.filter(({ outcome }) => outcome === 'done' || outcome === 'failed');
   if (begun.length === 0) return;
   const [by, cluster] = await Promise.all([userOf(api, signal), clusterOf(api, signal)]);
-  const at = new Date(now()).toISOString();
+  const at = isoTime(now());
   const journal = openJournal({ folder, onNode: false, env: process.env, stderr: process.stderr, now });
   const told = begun.map((each) => asHearsay(each, { id: ownIdOf(each) ?? newActionId(), at, by, node }));
   await Promise.all(told.map((action) => journal.write({ event: 'relayed', action, cluster })));

@@ -5,6 +5,7 @@ import { describeObject } from '../../core/object.ts';
 import { listed } from '../../core/prose.ts';
 import type { Scope, SourceStatus } from '../../core/report.ts';
 import type { Settings } from '../../core/settings.ts';
+import { isoTime } from '../../core/time.ts';
 import { assess, type Assessment } from '../../engine/assess.ts';
 import { goneSince, withGrowth } from '../../engine/forecast/growth.ts';
 import { ONLY_FOR_ACCOUNTS } from '../../evidence/ledgers/index.ts';
@@ -108,7 +109,7 @@ export async function assessSnapshots<Flags extends LookingFlags>(
   const before = judge(earlier);
   const gone = goneSince(before, assessment).map(({ rule, subject }) => `${rule} of ${describeObject(subject)}`);
   const notes = [
-    `Growth is since ${earlier.name}, taken ${new Date(earlier.snapshot.takenAt).toISOString()}.`,
+    `Growth is since ${earlier.name}, taken ${isoTime(earlier.snapshot.takenAt)}.`,
     ...(gone.length > 0 ? [`Gone since then: ${listed(gone, 10)}.`] : []),
   ];
   return { ...result, assessment: withGrowth(before, assessment), notes };

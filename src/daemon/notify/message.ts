@@ -3,6 +3,7 @@ import { describeHeld, sumHeld } from '../../core/held.ts';
 import { describeObject } from '../../core/object.ts';
 import { counted, listed } from '../../core/prose.ts';
 import type { PastAction } from '../../core/report.ts';
+import { isoTime } from '../../core/time.ts';
 import { plainText } from '../../report/plain-text.ts';
 import type { NoticeFormat } from '../options.ts';
 import type { Critical, News } from './news.ts';
@@ -21,7 +22,7 @@ export function messageFor(news: News, format: NoticeFormat, cluster: string | u
   const summary = `bilge${cluster === undefined ? '' : ` in ${cluster}`}: ${listed(counts)}`;
   if (format === 'json') {
     return {
-      ...{ version: 1, cluster, sentAt: new Date().toISOString(), summary },
+      ...{ version: 1, cluster, sentAt: isoTime(Date.now()), summary },
       findings: findings.slice(0, MOST_IN_JSON),
       actions,
       omitted: { findings: Math.max(0, findings.length - MOST_IN_JSON), actions: unlisted },

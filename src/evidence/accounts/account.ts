@@ -1,6 +1,7 @@
 // Makes an account of a ledger: who holds what, how near the limit is, and what grows.
 import type { Account, Holding } from '../../core/account.ts';
 import type { Signal } from '../../core/signal.ts';
+import { isoTime } from '../../core/time.ts';
 import type { Count, Ledger } from '../ledgers/ledger.ts';
 import { resourceOf, type PressureParts, type Reading } from '../pressure/pressure.ts';
 import { evictionPoint } from '../pressure/threshold.ts';
@@ -60,7 +61,7 @@ export function accountOf(
     signals: signals.length > 0 ? signals : undefined,
     evictsAt,
     perHour,
-    exhaustedAt: leftMs > 0 && leftMs <= FURTHEST_MS ? new Date(at + leftMs).toISOString() : undefined,
+    exhaustedAt: leftMs > 0 && leftMs <= FURTHEST_MS ? isoTime(at + leftMs) : undefined,
     detail: basis,
     partial: isPartial === true ? true : undefined,
   };

@@ -1,6 +1,7 @@
 // The top holders of what is short, as its cause.
 import type { Account, Holding } from '../../core/account.ts';
 import type { Leak, Limit } from '../../core/finding.ts';
+import { isoTime } from '../../core/time.ts';
 import { accountOf } from '../../evidence/accounts/account.ts';
 import {
   coreOf,
@@ -31,7 +32,7 @@ export function accountsOf(parts: PressureEvidence): Account[] {
     const books = { node: nodeOf(parts), parts, find: podFinder({ ...parts, 'node-pods': pods }) };
     const account = accountOf(latest, earlier, books, kept?.sandboxes === sandboxes ? kept.holders : undefined);
     if (counted.pods) known.set(counted, { sandboxes, holders: account.holders });
-    return { ...account, countedAt: new Date(latest.at).toISOString() };
+    return { ...account, countedAt: isoTime(latest.at) };
   });
 }
 

@@ -6,6 +6,7 @@ import { listed } from '../../core/prose.ts';
 import { formatBytes } from '../../core/quantity.ts';
 import { kubectlCommand, operand } from '../../core/shell.ts';
 import type { Step } from '../../core/step.ts';
+import { isoTime } from '../../core/time.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
 
@@ -93,7 +94,7 @@ export function judgeGrowingRuntimeLog(input: Input): RuleResult {
     used: usedBytes,
     limit: bytes,
     detail: `the filesystem of ${folder}`,
-    ...(isNear && { exhaustedAt: new Date(now + leftMs).toISOString(), trend: { shape: 'linear' as const, perHour } }),
+    ...(isNear && { exhaustedAt: isoTime(now + leftMs), trend: { shape: 'linear' as const, perHour } }),
   };
   return {
     leaks: [...groupBy(leaking, ({ pod }) => pod.podUid).values()].flatMap((own) =>

@@ -1,5 +1,6 @@
 // Nothing here removes a snapshot or a blob. containerd's collector does, under its own lock, if nothing refers to it.
 import { randomUUID } from 'node:crypto';
+import { isoTime } from '../../core/time.ts';
 import { stringMap, type Method } from '../cri/channel.ts';
 import { callContainerd, type Containerd } from './methods.ts';
 
@@ -17,7 +18,7 @@ export async function deleteLease(containerd: Containerd, lease: string): Promis
 /** No call only collects. The lease expires, in case bilge is killed. */
 export async function collectGarbage(containerd: Containerd): Promise<void> {
   const lease = `bilge-${randomUUID()}`;
-  const labels = { 'containerd.io/gc.expire': new Date(Date.now() + 60_000).toISOString() };
+  const labels = { 'containerd.io/gc.expire': isoTime(Date.now() + 60_000) };
   await callContainerd(containerd, CREATE, { id: lease, labels });
   await deleteLease(containerd, lease);
 }

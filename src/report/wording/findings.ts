@@ -1,6 +1,7 @@
 import type { Subject } from '../../core/finding.ts';
 import { describeObject } from '../../core/object.ts';
 import type { ReportedFinding, ReportedRemedy } from '../../core/report.ts';
+import { isoTime } from '../../core/time.ts';
 
 /** One way to fix a finding. `code` is to be copied, so no format may wrap it. */
 export interface Fix {
@@ -48,5 +49,5 @@ export const JSON_HAS_ALL = '; -o json has all';
 /** "2026-03-01 14:05 UTC" */
 export function describeTime(time: string): string {
   const date = new Date(time);
-  return Number.isNaN(date.getTime()) ? time : `${date.toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+  return Number.isNaN(date.getTime()) ? time : `${isoTime(date.getTime()).slice(0, 16).replace('T', ' ')} UTC`;
 }
