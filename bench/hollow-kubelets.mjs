@@ -25,9 +25,11 @@ const fire = (...request) => void send(...request).then((answer) => answer.resum
 
 async function renew(name, delayMs) {
   await sleep(delayMs);
-  (await send('POST', LEASES, { metadata: { name }, spec: { holderIdentity: name } })).resume();
+  const renewed = () => ({ holderIdentity: name, renewTime: new Date().toISOString().replace('Z', '000Z') });
+  // Once the node controller has seen a Lease with no renewTime, it takes no later one for a renewal.
+  (await send('POST', LEASES, { metadata: { name }, spec: renewed() })).resume();
   for (; ; await sleep(RENEW_MS)) {
-    const spec = { renewTime: new Date().toISOString().replace('Z', '000Z') };
+    const spec = renewed();
     fire('PATCH', `${LEASES}/${name}`, { spec }, { 'content-type': 'application/merge-patch+json' });
   }
 }
