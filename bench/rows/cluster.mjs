@@ -19,8 +19,14 @@ export default async function (bench) {
       work: '`scan --scope cluster`, 30,000 pods',
       measured: `${seconds(small.ms)}, ${share.toFixed(2)} of the drain; ${mebibytes(small.mib)}`,
       baseline: `curl drain: ${seconds(small.drain)}`,
-      target: '0.5 of the drain; 150 MiB',
-      holds: share <= 0.5 && small.mib <= 150,
+      target: '0.2 of the drain; 150 MiB',
+      holds: share <= 0.2 && small.mib <= 150,
+    });
+    const [usual, drain] = lab.race([`bilge ${SCAN.replace(' --min-age 0s', '')}`, DRAIN], 3);
+    bench.row({
+      work: 'The same at the default `--min-age`, which spares the lists of empty kinds',
+      measured: `${seconds(usual)}, ${(usual / drain).toFixed(2)} of the drain`,
+      baseline: `curl drain: ${seconds(drain)}`,
     });
     fallbackRow(bench, small);
 
