@@ -43,7 +43,12 @@ describeLab('the clients', (lab) => {
       ...{ labels: {}, annotations: {}, ownerReferences: [], finalizers: [] },
       ...metadata,
       ...{ generation: undefined, deletionGracePeriodSeconds: undefined },
-      managedFields: metadata.managedFields.map(({ manager, time, subresource }) => ({ manager, time, subresource })),
+      managedFields: metadata.managedFields.map(({ manager, time, subresource, fieldsV1 }) => ({
+        manager,
+        time,
+        subresource,
+        fieldsV1: metadata.deletionTimestamp && fieldsV1,
+      })),
     }));
     expect(brief).toEqual(expected);
     return brief;

@@ -17,6 +17,7 @@ interface Wish {
   namespace?: string;
   /** The API server's own count. */
   count: number;
+  /** Gets the metadata whole. */
   onEach?: (metadata: MakerMetadata) => void;
 }
 
@@ -35,7 +36,7 @@ export async function listMakers(api: KubeApi, kind: Kind, wish: Wish): Promise<
   try {
     await api.fold(
       resourcePath(kind.apiVersion, pluralOf(kind), namespace),
-      { signal, consistent, metadataOnly: true, brief: true },
+      { signal, consistent, metadataOnly: true, brief: !onEach },
       () => (tally = new MakerTally(kind.kind)),
       (_, { metadata }: { metadata: MakerMetadata }) => {
         if (consistent && tally.count === SAMPLE) throw new Enough();

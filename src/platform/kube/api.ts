@@ -18,7 +18,7 @@ export interface ListOptions extends RequestOptions {
   /** Read the current state, in pages. Otherwise the server's cache answers, which is much cheaper and may lag. */
   consistent?: boolean;
   metadataOnly?: boolean;
-  /** With `metadataOnly`: `ApiMetadata`, `generateName`, and who wrote when, will do. Those can be had far more cheaply. */
+  /** With `metadataOnly`: `ApiMetadata`, `generateName`, and who wrote when, will do. That costs far less. */
   brief?: boolean;
 }
 

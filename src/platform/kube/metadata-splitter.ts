@@ -1,32 +1,39 @@
-// Lists of metadata in protobuf. Which fields each writer wrote is most of their bytes, and can be skipped unread.
+// Lists of metadata in protobuf. Which fields each writer wrote is most of their bytes, and is read only for an
+// object that is being deleted, where it tells who added each finalizer.
 import { isoTime } from '../../core/time.ts';
 import { decode, type Fields, type Messages } from '../protobuf.ts';
+import { parseJson } from './json.ts';
 import { MalformedList, MOST_PENDING_BYTES, type Envelope, type Splitter } from './list-splitter.ts';
 import type { ApiMetadata } from './metadata.ts';
 
 const text = (id: number): Fields[string] => ({ id, type: 'string' });
 
-/** By the numbers of Kubernetes' generated.proto files. */
+// By the numbers of Kubernetes' generated.proto files.
+const WRITER: Fields = { manager: text(1), time: { id: 4, type: 'Time' }, subresource: text(8) };
+const METADATA: Fields = {
+  name: text(1),
+  generateName: text(2),
+  namespace: text(3),
+  uid: text(5),
+  resourceVersion: text(6),
+  creationTimestamp: { id: 8, type: 'Time' },
+  deletionTimestamp: { id: 9, type: 'Time' },
+  labels: { ...text(11), rule: 'map' },
+  annotations: { ...text(12), rule: 'map' },
+  ownerReferences: { id: 13, type: 'Owner', rule: 'repeated' },
+  finalizers: { ...text(14), rule: 'repeated' },
+};
 const MESSAGES: Messages = {
   Time: { seconds: { id: 1, type: 'int64' } },
   Owner: { kind: text(1), name: text(3), uid: text(4), apiVersion: text(5), controller: { id: 6, type: 'bool' } },
-  Writer: { manager: text(1), time: { id: 4, type: 'Time' }, subresource: text(8) },
-  Metadata: {
-    name: text(1),
-    generateName: text(2),
-    namespace: text(3),
-    uid: text(5),
-    resourceVersion: text(6),
-    creationTimestamp: { id: 8, type: 'Time' },
-    deletionTimestamp: { id: 9, type: 'Time' },
-    labels: { ...text(11), rule: 'map' },
-    annotations: { ...text(12), rule: 'map' },
-    ownerReferences: { id: 13, type: 'Owner', rule: 'repeated' },
-    finalizers: { ...text(14), rule: 'repeated' },
-    managedFields: { id: 17, type: 'Writer', rule: 'repeated' },
-  },
+  Writer: WRITER,
+  WholeWriter: { ...WRITER, fieldsV1: { id: 7, type: 'FieldsV1' } },
+  FieldsV1: { json: text(1) },
+  Metadata: { ...METADATA, managedFields: { id: 17, type: 'Writer', rule: 'repeated' } },
+  WholeMetadata: { ...METADATA, managedFields: { id: 17, type: 'WholeWriter', rule: 'repeated' } },
 };
 const ITEM: Fields = { metadata: { id: 1, type: 'Metadata' } };
+const WHOLE_ITEM: Fields = { metadata: { id: 1, type: 'WholeMetadata' } };
 const POSITION: Fields = { resourceVersion: text(2), continue: text(3) };
 
 type Time = { seconds: string } | null;
@@ -34,7 +41,7 @@ interface Decoded extends Omit<ApiMetadata, 'creationTimestamp' | 'deletionTimes
   generateName: string;
   creationTimestamp: Time;
   deletionTimestamp: Time;
-  managedFields: { manager: string; time: Time; subresource: string }[];
+  managedFields: { manager: string; time: Time; subresource: string; fieldsV1?: { json: string } | null }[];
 }
 
 const MAGIC = Buffer.from('k8s\0');
@@ -93,7 +100,7 @@ export class MetadataSplitter implements Splitter {
     if (tag !== FIRST && tag !== SECOND) throw new MalformedList();
     try {
       if (tag === FIRST) this.#envelope.metadata = decode(content, POSITION);
-      else items.push({ metadata: asInJson(decode(content, ITEM, MESSAGES).metadata as Decoded) });
+      else items.push({ metadata: metadataIn(content) });
     } catch {
       throw new MalformedList();
     }
@@ -113,7 +120,9 @@ function fieldAt(bytes: Buffer, at: number): { tag?: number; start: number; end:
 }
 
 /** A list or a map that JSON would leave out is empty. */
-function asInJson(metadata: Decoded): object {
+function metadataIn(item: Buffer): object {
+  const brief = decode(item, ITEM, MESSAGES).metadata as Decoded;
+  const metadata = brief.deletionTimestamp ? (decode(item, WHOLE_ITEM, MESSAGES).metadata as Decoded) : brief;
   const { generateName, namespace, creationTimestamp, deletionTimestamp, managedFields } = metadata;
   return {
     ...metadata,
@@ -121,10 +130,11 @@ function asInJson(metadata: Decoded): object {
     namespace: namespace === '' ? undefined : namespace,
     creationTimestamp: timestampOf(creationTimestamp),
     deletionTimestamp: timestampOf(deletionTimestamp),
-    managedFields: managedFields.map(({ manager, time, subresource }) => ({
+    managedFields: managedFields.map(({ manager, time, subresource, fieldsV1 }) => ({
       manager: manager || undefined,
       time: timestampOf(time),
       subresource: subresource || undefined,
+      fieldsV1: fieldsV1 ? parseJson(fieldsV1.json) : undefined,
     })),
   };
 }

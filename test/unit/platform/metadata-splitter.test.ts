@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import protobuf from 'protobufjs/minimal.js';
 import { expect, test } from 'vitest';
+import { finalizersOf } from '../../../src/leaks/stuck-terminating/collect.ts';
 import { MalformedList } from '../../../src/platform/kube/list-splitter.ts';
 import { MetadataSplitter } from '../../../src/platform/kube/metadata-splitter.ts';
 import { clientOf, json, standIn } from './stand-in.ts';
@@ -58,6 +59,17 @@ test('reads a deletion that is due after 2106', () => {
   expect(split(listOf([field(8), field(9, seconds(5_000_000_000))])).items).toMatchObject([
     { metadata: { creationTimestamp: undefined, deletionTimestamp: '2128-06-11T08:53:20Z' } },
   ]);
+});
+
+test('tells who added the finalizers of an object that is being deleted', () => {
+  const written = JSON.stringify({ 'f:metadata': { 'f:finalizers': { 'v:"example.com/hold"': {} } } });
+  const item = [
+    field(9, seconds(1)),
+    field(14, 'example.com/hold'),
+    field(17, field(1, 'operator'), field(7, field(1, written))),
+  ];
+  const [{ metadata }] = split(listOf(item)).items;
+  expect(finalizersOf(metadata)).toEqual([{ name: 'example.com/hold', addedBy: 'operator' }]);
 });
 
 const start = Buffer.concat([Buffer.from('k8s\0'), field(1, 'type')]);

@@ -51,6 +51,8 @@ test("asks for metadata alone, and keeps none of a Secret's last applied configu
   const fold = vi.spyOn(cluster, 'fold');
   expect(JSON.stringify(await read(cluster))).not.toContain('hunter2');
   expect(fold.mock.calls.map(([, options]) => options.metadataOnly)).toEqual([true, true]);
+  // Brief metadata would understate their sizes.
+  expect(fold.mock.calls.map(([, options]) => options.brief)).toEqual([false, false]);
 });
 
 test('accepts no whole Secrets in place of their metadata', async () => {
