@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 // The build's bilge.js. It loads the chunks as `require` would, but with the bytecode that the build made for this Node.
+/* eslint-disable @typescript-eslint/no-require-imports -- it is the CommonJS loader */
 'use strict';
 const { existsSync, readFileSync } = require('node:fs');
 const { join } = require('node:path');

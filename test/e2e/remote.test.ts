@@ -38,7 +38,7 @@ describeLab('--node', { disk: '3G' }, (lab) => {
 
   it('scans through the agent from a copy that has no koffi, and aims its commands at the node', async () => {
     await lab.sh(
-      `cp -r $(dirname $(realpath $(which bilge))) /tmp/laptop; echo '{"type":"module"}' >/tmp/laptop/package.json`,
+      `cp -r $(dirname $(realpath $(which bilge))) /tmp/laptop`,
     );
     const { status, stdout } = await lab.run(['node', '/tmp/laptop/bilge.js', 'scan', ...OPERATOR, '-o', 'json']);
     const report = JSON.parse(stdout);
