@@ -37,9 +37,7 @@ describeLab('--node', { disk: '3G' }, (lab) => {
   }, 600_000);
 
   it('scans through the agent from a copy that has no koffi, and aims its commands at the node', async () => {
-    await lab.sh(
-      `cp -r $(dirname $(realpath $(which bilge))) /tmp/laptop`,
-    );
+    await lab.sh(`cp -r $(dirname $(realpath $(which bilge))) /tmp/laptop`);
     const { status, stdout } = await lab.run(['node', '/tmp/laptop/bilge.js', 'scan', ...OPERATOR, '-o', 'json']);
     const report = JSON.parse(stdout);
     expectValidReport(report);

@@ -24,6 +24,7 @@ const CHANGING_ZONES = Object.entries({
 }).flatMap(([area, places]) => places.split(' ').map((place) => `${area}/${place}`));
 /** No clock change disturbs these, which spares loading the zones. */
 const EVERY_HOUR = /^\s*(\S+(\s+[*?]){4}|@hourly|@every .*)\s*$/;
+const NIGHT = 4 * HOUR;
 const RECENT_RUNS = 3;
 const MOST_WALKED = 1000;
 
@@ -58,18 +59,27 @@ function likeliestOffset(cronJobs: CronJob[], jobs: Job[]): number {
     const schedule = hasZone(cronJob) || times.length === 0 ? undefined : parseSchedule(cronJob.schedule);
     return schedule ? { schedule, times: times.sort((a, b) => b - a).slice(0, RECENT_RUNS) } : [];
   });
-  const all = witnesses.reduce((sum, { times }) => sum + times.length, 0);
   let best = { offset: 0, explained: 0 };
   for (const offset of OFFSETS) {
-    if (best.explained === all) break;
-    // Back from the latest: no one offset explains the runs on both sides of a clock change.
-    const explained = witnesses.reduce((sum, { schedule, times }) => {
-      const unexplained = times.findIndex((time) => shifted(schedule, offset)(time - 1) !== time);
-      return sum + (unexplained < 0 ? times.length : unexplained);
-    }, 0);
+    if (best.explained === witnesses.length) break;
+    const { length: explained } = witnesses.filter(({ schedule, times }) => explains(offset, schedule, times));
     if (explained > best.explained) best = { offset, explained };
   }
   return best.offset;
+}
+
+/** `times` are the latest first. Those before a clock change are an hour off, and come from an earlier night. */
+function explains(offset: number, schedule: Schedule, times: number[]): boolean {
+  const isRunAt =
+    (zone: number) =>
+    (time: number): boolean =>
+      shifted(schedule, zone)(time - 1) === time;
+  const changed = times.findIndex((time) => !isRunAt(offset)(time));
+  if (changed <= 0) return changed < 0;
+  const [since = 0, before = 0] = times.slice(changed - 1);
+  return (
+    since - before >= NIGHT && [HOUR, -HOUR].some((change) => times.slice(changed).every(isRunAt(offset + change)))
+  );
 }
 
 export function formatTime(time: number): string {
