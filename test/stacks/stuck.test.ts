@@ -88,6 +88,8 @@ describeLab('stuck deletions of any kind, stopped schedules and stranded volumes
     });
 
     test('so does a dump', async () => {
+      // A dump is judged as of the newest thing in it, and one schedule has only just fallen due.
+      await lab.kubectl('run', 'now', '--image', 'localhost/busybox:1', '--', 'sleep', '1d');
       await lab.sh(
         `kubectl get -A -o json --show-managed-fields "$(kubectl api-resources --verbs list,delete -o name | paste -sd,)" >/var/dump.json`,
       );
