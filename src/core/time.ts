@@ -9,3 +9,8 @@ export function isoTime(epochMs: number): string {
   const time = `${pad(date.getUTCHours())}:${pad(date.getUTCMinutes())}:${pad(date.getUTCSeconds())}`;
   return `${day}T${time}.${pad(date.getUTCMilliseconds(), 3)}Z`;
 }
+
+/** In whole seconds, as Kubernetes writes a time. */
+export function isoSeconds(epochMs: number): string {
+  return `${isoTime(epochMs).slice(0, -5)}Z`;
+}

@@ -1,7 +1,7 @@
 import { lostAtOf } from '../../commands/fleet/freshness.ts';
 import { listed } from '../../core/prose.ts';
 import type { Report } from '../../core/report.ts';
-import { isoTime } from '../../core/time.ts';
+import { isoSeconds } from '../../core/time.ts';
 import type { KubeApi } from '../../platform/kube/api.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { HEARTBEAT_MS, NODE_CONDITION } from '../../report/objects.ts';
@@ -75,7 +75,7 @@ export function nextCondition(
   const isSame = current?.status === status && current.reason === reason && current.message === message;
   const beatAt = Date.parse(current?.lastHeartbeatTime ?? '');
   if (isSame && Math.abs(now - beatAt) < HEARTBEAT_MS + 1000 && beatAt >= lostAt) return undefined;
-  const time = isoTime(now).replace(/\.\d+/, '');
+  const time = isoSeconds(now);
   const lastTransitionTime = (current?.status === status ? current.lastTransitionTime : undefined) ?? time;
   return { type: NODE_CONDITION, status, reason, message, lastHeartbeatTime: time, lastTransitionTime };
 }

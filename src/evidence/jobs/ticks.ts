@@ -3,7 +3,7 @@ import { groupBy } from '../../core/collections.ts';
 import { parseSchedule, type Schedule } from '../../core/cron.ts';
 import type { Victim } from '../../core/finding.ts';
 import { counted } from '../../core/prose.ts';
-import { isoTime } from '../../core/time.ts';
+import { isoSeconds } from '../../core/time.ts';
 import type { CronJob, Job } from './batch.ts';
 
 const HOUR = 3_600_000;
@@ -82,10 +82,6 @@ function explains(offset: number, schedule: Schedule, times: number[]): boolean 
   );
 }
 
-export function formatTime(time: number): string {
-  return isoTime(time).replace(/\.\d+Z$/, 'Z');
-}
-
 /** Whether this many ticks lie between two times, whatever zone the controller manager may be in. */
 export function isSurelyDue(cronJob: CronJob, after: number, until: number, ticks = 1): boolean {
   const holds = (schedule: Schedule): boolean => {
@@ -127,8 +123,8 @@ export function missedRuns(cronJob: CronJob, schedule: Schedule | undefined, fir
   const isEstimate = count === MOST_WALKED;
   if (isEstimate) count = 1 + Math.floor(((count - 1) * (now - first)) / (last - first));
   const times = isEstimate
-    ? `since ${formatTime(first)}`
-    : `at ${[...new Set([first, last])].map(formatTime).join(' to ')}`;
+    ? `since ${isoSeconds(first)}`
+    : `at ${[...new Set([first, last])].map(isoSeconds).join(' to ')}`;
   const { namespace, name, uid } = cronJob;
   const what = `missed ${isEstimate ? 'about ' : ''}${counted(count, 'run')}, due ${times}`;
   return [{ subject: { kind: 'CronJob', namespace, name, uid }, what, count }];

@@ -5,10 +5,11 @@ import type { Condition, Leak, Spared, Victim } from '../../core/finding.ts';
 import type { Held } from '../../core/held.ts';
 import { counted, listed } from '../../core/prose.ts';
 import { formatBytes } from '../../core/quantity.ts';
+import { isoSeconds } from '../../core/time.ts';
 import type { CronJob } from '../../evidence/jobs/batch.ts';
 import type { Blocker, Warning } from '../../evidence/jobs/job-run.ts';
 import { sidecarsOf } from '../../evidence/jobs/sidecars.ts';
-import { formatTime, missedRuns, schedulesOf } from '../../evidence/jobs/ticks.ts';
+import { missedRuns, schedulesOf } from '../../evidence/jobs/ticks.ts';
 import { heldByPods, type Pod } from '../../evidence/pods/pod.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
@@ -92,7 +93,7 @@ function describePileup(pileup: Pileup, plan: PlannedRemedy, capacity: Capacity,
   const isUrgent = pods.length >= CRITICAL_PODS || (limit !== undefined && limit.at - now < CRITICAL_WITHIN_MS);
   const policy = describePolicy(cronJob, runs.at(-1)?.job.deadlineMs);
   const addressed = pods.flatMap(({ node, hasSandbox }) => (hasSandbox ? (node ?? []) : []));
-  const times = [...new Set([runs[0], runs.at(-1)])].map((run) => formatTime(run?.scheduledAt ?? now));
+  const times = [...new Set([runs[0], runs.at(-1)])].map((run) => isoSeconds(run?.scheduledAt ?? now));
 
   return {
     severity: isUrgent ? 'critical' : 'warning',
@@ -194,7 +195,7 @@ function describeCost(runs: number, pods: Pod[], { cpuMillicores, requestedMemor
 
 function describeBlock({ nextDueAt = Infinity }: Pileup, now: number): string {
   return nextDueAt <= now
-    ? `Every run due since ${formatTime(nextDueAt)} has been blocked.`
+    ? `Every run due since ${isoSeconds(nextDueAt)} has been blocked.`
     : 'Every later run will be blocked.';
 }
 

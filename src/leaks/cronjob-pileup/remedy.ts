@@ -6,8 +6,8 @@ import { describeObject, refOf, type Meta, type ObjectRef } from '../../core/obj
 import { counted } from '../../core/prose.ts';
 import { kubectlCommand, operand, shellCommand } from '../../core/shell.ts';
 import type { Step } from '../../core/step.ts';
+import { isoSeconds } from '../../core/time.ts';
 import type { CronJob } from '../../evidence/jobs/batch.ts';
-import { formatTime } from '../../evidence/jobs/ticks.ts';
 import { isOldEnough, type Pileup, type StuckPileup } from './pileup.ts';
 import type { Criteria, StuckRun } from './runs.ts';
 
@@ -104,7 +104,7 @@ function deleteStep({ job, hazard, scheduledAt }: StuckRun): DeleteJobStep {
     risk: hazard ? 'disruptive' : 'safe',
     target: describeObject(ref),
     identity: job.uid,
-    detail: `drops the run scheduled for ${formatTime(scheduledAt)}`,
+    detail: `drops the run scheduled for ${isoSeconds(scheduledAt)}`,
     keep: { object: ref, namespace: job.namespace, since: job.createdAt },
     job: ref,
   };

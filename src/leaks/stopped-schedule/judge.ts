@@ -5,8 +5,9 @@ import { namespacesIn } from '../../core/namespaces.ts';
 import { describeObject, sharedLabels } from '../../core/object.ts';
 import { counted } from '../../core/prose.ts';
 import { kubectlCommand } from '../../core/shell.ts';
+import { isoSeconds } from '../../core/time.ts';
 import type { Job } from '../../evidence/jobs/batch.ts';
-import { formatTime, missedRuns } from '../../evidence/jobs/ticks.ts';
+import { missedRuns } from '../../evidence/jobs/ticks.ts';
 import { heldByPods, isUnfinished, type Pod } from '../../evidence/pods/pod.ts';
 import type { Given } from '../../evidence/snapshot.ts';
 import type { RuleInput, RuleResult } from '../define.ts';
@@ -71,7 +72,7 @@ function describeStoppage(stoppage: Stoppage, podsOf: (job: Job) => Pod[], { par
       : `The schedule has stopped: no run has been made for the ticks of the last ${formatDuration(now - since)}.`,
     cause,
     evidence: [
-      `schedule "${schedule}"${timeZone ? ` in ${timeZone}` : ''}; ${lastSucceededAt ? `last succeeded at ${formatTime(lastSucceededAt)}` : 'no success is recorded'}`,
+      `schedule "${schedule}"${timeZone ? ` in ${timeZone}` : ''}; ${lastSucceededAt ? `last succeeded at ${isoSeconds(lastSucceededAt)}` : 'no success is recorded'}`,
       ...evidence,
       ...(deployedBy ? [`${deployedBy} owns the CronJob, so changes belong there`] : []),
     ],
@@ -104,7 +105,7 @@ function describeOutage(stoppages: Stoppage[], { parts, now, origin }: Input): L
     subject: { kind: 'Controller', namespace: only, name: 'cronjob-controller' },
     labels: sharedLabels(sorted.map(({ history }) => history.cronJob)),
     summary: `${counted(sorted.length, 'schedule has', 'schedules have')} stopped, for up to ${formatDuration(now - first.since)}.`,
-    cause: `no CronJob${only === undefined ? '' : ' here'} has had a run since ${formatTime(first.since)}, when one was due, and ${hasEvents ? 'no Event says why' : 'Events could not be read'}; the CronJob controller in kube-controller-manager seems to be down or turned off`,
+    cause: `no CronJob${only === undefined ? '' : ' here'} has had a run since ${isoSeconds(first.since)}, when one was due, and ${hasEvents ? 'no Event says why' : 'Events could not be read'}; the CronJob controller in kube-controller-manager seems to be down or turned off`,
     evidence: [],
     victims: sorted.flatMap((stoppage) => victimsOf(stoppage, now)),
     held: {},

@@ -1,6 +1,6 @@
 // Lists of metadata in protobuf. Which fields each writer wrote is most of their bytes, and is read only for an
 // object that is being deleted, where it tells who added each finalizer.
-import { isoTime } from '../../core/time.ts';
+import { isoSeconds } from '../../core/time.ts';
 import { decode, type Fields, type Messages } from '../protobuf.ts';
 import { parseJson } from './json.ts';
 import { MalformedList, MOST_PENDING_BYTES, type Envelope, type Splitter } from './list-splitter.ts';
@@ -140,5 +140,5 @@ function metadataIn(item: Buffer): object {
 }
 
 function timestampOf(time: Time): string | undefined {
-  return time && time.seconds !== '0' ? `${isoTime(Number(time.seconds) * 1000).slice(0, -5)}Z` : undefined;
+  return time && time.seconds !== '0' ? isoSeconds(Number(time.seconds) * 1000) : undefined;
 }
