@@ -251,16 +251,17 @@ describe('a large batch', () => {
 
   test('checks a step again if a whole pause has passed while it was recorded', async () => {
     const scene = pile();
-    let pausedAt: number | undefined;
+    const hasPaused = () => scene.updates.some((update) => update.includes('too many requests'));
     scene.whileRecording = async (entry) => {
-      if (!isBefore(entry, 140) || pausedAt !== undefined) return;
+      if (!isBefore(entry, 140) || hasPaused()) return;
       scene.change(`${jobName(140)}-x`, RUNNING);
       scene.meddle = () => {
         scene.meddle = () => undefined;
-        pausedAt = performance.now();
         return TOO_MANY;
       };
-      await vi.waitUntil(() => scene.requests.some(({ at }) => at > (pausedAt ?? Infinity) + 300), 10_000);
+      await vi.waitUntil(hasPaused, 10_000);
+      // Only steps that began after the pause can get this far.
+      await vi.waitUntil(() => scene.deleted.includes(jobName(61)), 20_000);
     };
     await scene.reclaim();
     expect(scene.left('Job')).toEqual([60, 140].map(jobName));

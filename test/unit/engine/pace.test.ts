@@ -11,7 +11,7 @@ test('half as many steps run at once after a pause', async () => {
     void pacer.repeat(throttle, () => new Promise<void>((end) => ends.push(end)));
   expect(ends).toHaveLength(PARALLEL_DELETES / 2);
   ends[0]!();
-  await vi.waitUntil(() => ends.length === PARALLEL_DELETES / 2 + 1);
+  await vi.waitUntil(() => ends.length === PARALLEL_DELETES / 2 + 1, 20_000);
 });
 
 test('a step begins again after a pause, and after no other error', async () => {

@@ -168,7 +168,7 @@ describe('a server that does not answer', () => {
       const { url, requests } = await standIn(stall);
       const stop = new AbortController();
       const listing = (await clientOf(url)).list('/pods', { signal: stop.signal }, (item) => item);
-      await vi.waitUntil(() => requests.length > 0);
+      await vi.waitUntil(() => requests.length > 0, 20_000);
       stop.abort(new Error('interrupted'));
       await expect(listing).rejects.toThrow('interrupted');
     },

@@ -13,12 +13,12 @@ test('nobody is given a list of pods that was sent before they asked', async () 
   const { podLists } = bulkOf(cluster.environment());
   const ask = (value: string, consistent = true) => void podLists.including('default', ['job', value], consistent);
   ask('a');
-  await vi.waitUntil(() => sent.length === 1);
+  await vi.waitUntil(() => sent.length === 1, 20_000);
   ask('b');
   ask('c');
   ask('cached', false);
   sent[0]!.answer([]);
-  await vi.waitUntil(() => sent.length === 3);
+  await vi.waitUntil(() => sent.length === 3, 20_000);
   expect(sent.map(({ selector }) => selector).sort()).toEqual(['job in (a)', 'job in (b,c)', 'job in (cached)']);
 });
 

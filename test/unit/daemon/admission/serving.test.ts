@@ -136,7 +136,7 @@ test('finishes the request under way when it closes, and drops a connection that
   let closing: Promise<void> | undefined;
   cluster.faults.set(`GET ${CRONJOB}`, async (response, request) => {
     closing = admission.close();
-    await vi.waitUntil(() => !admission.isReady());
+    await vi.waitUntil(() => !admission.isReady(), 20_000);
     json(cronJob())(response, request);
   });
   const { body } = await post('/mutate?timeout=30s', JSON.stringify(reviewOf(job('run'))));

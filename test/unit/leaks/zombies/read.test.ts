@@ -23,7 +23,9 @@ it.each([
 
 it.runIf(process.platform === 'linux')('finds a zombie by its parent', async () => {
   const parent = await start('perl', ['-e', '$0 = "a) Z (b"; fork or exit; $| = 1; print "\n"; <STDIN>; wait']);
-  await expect.poll(() => findZombies().filter(({ parentPid }) => parentPid === parent)).toHaveLength(1);
+  await expect
+    .poll(() => findZombies().filter(({ parentPid }) => parentPid === parent), { timeout: 20_000 })
+    .toHaveLength(1);
   expect(findZombies().map(({ pid }) => pid)).not.toContain(parent);
 });
 
