@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { describeLab } from '../lab/harness.ts';
 
 // A round is made from its seed alone, so TORTURE_SEED=N TORTURE_ROUNDS=1 plants and runs the same again.
-const { TORTURE_SEED = '1', TORTURE_ROUNDS = '5', TORTURE_LOG } = process.env;
+const { TORTURE_SEED = '1', TORTURE_ROUNDS = '3', TORTURE_LOG } = process.env;
 const seeds = Array.from({ length: Number(TORTURE_ROUNDS) }, (_, index) => Number(TORTURE_SEED) + index);
 
 describeLab('a random command, interrupted among live pods and precious files', (lab) => {

@@ -14,7 +14,7 @@ import {
   untilControllerHasDone,
   untilLost,
   untilPublished,
-} from '../e2e/several-nodes.ts';
+} from './several-nodes.ts';
 import { installChart, loadImage } from '../lab/chart.ts';
 import { describeLab } from '../lab/harness.ts';
 import { expectValidReport } from '../schema.ts';

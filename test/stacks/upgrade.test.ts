@@ -12,7 +12,7 @@ import {
   podsOf,
   untilControllerHasDone,
   untilPublished,
-} from '../e2e/several-nodes.ts';
+} from './several-nodes.ts';
 import { installRelease, loadImage } from '../lab/chart.ts';
 import { describeLab } from '../lab/harness.ts';
 import { expectValidReport } from '../schema.ts';

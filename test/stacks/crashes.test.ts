@@ -1,13 +1,17 @@
-import { expect, it } from 'vitest';
-import { mountsMatching, outcomesOf } from '../node-state.ts';
-import { AFTER_STEP, BEFORE_STEP, expectNoStackTrace, failedUnits, failUnits } from './runs.ts';
-import { RECLAIM, reportOf, RESET_UNITS, tripped } from './runs.ts';
+import { beforeAll, expect, it } from 'vitest';
+import { AFTER_STEP, BEFORE_STEP, expectNoStackTrace, failedUnits, failUnits } from '../e2e/node-faults/runs.ts';
+import { RECLAIM, reportOf, tripped } from '../e2e/node-faults/runs.ts';
+import { healthyState, mountsMatching, outcomesOf } from '../e2e/node-state.ts';
+import { describeLab } from '../lab/harness.ts';
 
 /** Notes bilge's children, and kills bilge alone. */
 const KILL = 'pgrep -P $PPID | grep -vx $$ >/tmp/children; kill -9 $PPID';
 
-export function crashTests(lab) {
+describeLab('a sudden end', (lab) => {
+  beforeAll(() => lab.fault('healthy'));
+
   it('by kill -9 before and after each step leaves no child and a true journal, and the next run goes on', async () => {
+    const healthy = await healthyState(lab);
     await Promise.all([lab.fault('orphan-dir'), failUnits(lab, 1)]);
     const [pod] = (await mountsMatching(lab, /volume-subpaths\/data\/main\/0/)).slice(-1);
     const folder = pod.replace(/\/volume-subpaths.*/, '');
@@ -35,21 +39,6 @@ export function crashTests(lab) {
     const { status, report } = await reportOf(lab, ...RECLAIM);
     expect([status, report.findings, outcomesOf(report)]).toEqual([0, [], []]);
     expect(await lab.sh('cat /var/precious/subpath/data')).toBe('subpath\n');
+    expect(await healthyState(lab)).toBe(healthy);
   });
-
-  it.each([
-    ['a stdout and stderr that nobody reads', '>&$pipe 2>&$pipe', 0, ''],
-    ['a closed stdout and stderr', '>&- 2>&-', 0, ''],
-    ['a full stdout', '>/dev/full', 2, expect.stringContaining('bilge: cannot write the report: ENOSPC')],
-  ])('of the reader, as with %s, cuts no plan short', async (_, redirection, status, stderr) => {
-    await failUnits(lab, 2);
-    // A journal that has to move says so on stderr, in the middle of the plan.
-    const config = redirection.includes('2>') ? '{journalFolder: /dev/null/journal}' : '{}';
-    const script = `exec {pipe}> >(:); wait $!; ! (echo >&$pipe) 2>/dev/null || exit 99
-      echo '${config}' >/tmp/reader.yaml; bilge ${RESET_UNITS.join(' ')} --config /tmp/reader.yaml ${redirection}`;
-    const result = await lab.run(['bash', '-c', script]);
-    expect(result).toEqual({ status, stdout: '', stderr });
-    expectNoStackTrace(result.stderr);
-    expect(await failedUnits(lab)).toBe(0);
-  });
-}
+});

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { loadImage } from '../lab/chart.ts';
 import { describeLab } from '../lab/harness.ts';
-import { ANY_AGE, EVERYTHING, healthyState } from './node-state.ts';
+import { ANY_AGE, EVERYTHING, healthyState } from '../e2e/node-state.ts';
 
 const NODE = ['--scope', 'node'];
 const PODS = {
@@ -162,7 +162,7 @@ describeLab('bilge in a pod', (lab) => {
 
   it('with one Host, follows a mount that hangs and comes back, and services that restart', async () => {
     const { stdout, stderr } = await lab.script(
-      'test/e2e/long-lived-host.script.ts',
+      'test/stacks/long-lived-host.script.ts',
       'systemctl kill -s KILL hung-server || true; while systemctl is-active hung-server; do sleep 0.1; done; test/lab/fault hung-mount; systemctl kill -s STOP kubelet',
       'systemctl stop containerd',
       // containerd answers before its CRI service does.
