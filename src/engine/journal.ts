@@ -12,6 +12,7 @@ import { isoTime } from '../core/time.ts';
 import { FileProcess, type FileProcessOptions } from '../platform/own-files/file-process.ts';
 import { localTemporaryFolder } from '../platform/own-files/locate.ts';
 import { runsInPod } from '../platform/this-process.ts';
+import { LEAN_HEAP } from '../platform/workers/heap.ts';
 import type { NodeEntry } from '../platform/workers/protocol.ts';
 
 export type JournalEntry =
@@ -56,9 +57,6 @@ const UNKEPT: Refusal = {
 };
 
 const MIB = 2 ** 20;
-
-/** For the child, through which a large clean-up passes some 100 MB. */
-const SMALL_HEAP = ['--max-semi-space-size=1', '--v8-pool-size=1', '--optimize-for-size'];
 
 const NODE_FOLDER = '/var/lib/bilge';
 
@@ -175,7 +173,8 @@ class JournalFile {
   constructor(folder: JournalFolder, name: string, options: FileProcessOptions) {
     this.path = join(folder.path, name);
     this.#folder = folder;
-    this.#fs = new FileProcess({ ...options, nodeFlags: SMALL_HEAP });
+    // A large clean-up passes some 100 MB through it.
+    this.#fs = new FileProcess({ ...options, nodeFlags: LEAN_HEAP });
   }
 
   async append(line: string, { sync }: { sync: boolean }): Promise<void> {

@@ -3,6 +3,7 @@ import { readMounts } from '../linux/mount-table.ts';
 import { nodeEntry } from '../linux/node-entry.ts';
 import { procLink, procList } from '../linux/processes.ts';
 import { builtProgram, Child } from './child.ts';
+import { LEAN_HEAP } from './heap.ts';
 import { resultOf, type NodeEntry, type Reply, type Request } from './protocol.ts';
 import { takeSpareWorker } from './spare.ts';
 import { pathOf, StuckCalls } from './stuck-calls.ts';
@@ -26,11 +27,10 @@ const QUICK = {
   standstillMs: (children: number): number => (children < 3 ? 100 : 250),
   nodeFlags: [] as string[],
 };
-/** A worker makes short-lived garbage, does one thing at a time, and gains little from the optimizing compilers. */
 const LEAN = {
   childrenForWalks: 1,
   standstillMs: () => 2000,
-  nodeFlags: ['--max-semi-space-size=1', '--v8-pool-size=1', '--optimize-for-size', '--max-opt=1'],
+  nodeFlags: LEAN_HEAP,
 };
 /** A heap that one large reading has grown is given back in the end. */
 const MOST_READINGS = 60;

@@ -1,12 +1,9 @@
 import { nodeEntry } from '../../../platform/linux/node-entry.ts';
 import { builtProgram, Child } from '../../../platform/workers/child.ts';
+import { LEAN_HEAP, SMALL_HEAP } from '../../../platform/workers/heap.ts';
 import { resultOf } from '../../../platform/workers/protocol.ts';
 import type { WalkerLink } from './count.ts';
 import type { Order, Progress } from './walker.ts';
-
-/** Its garbage is short-lived, and its time goes to the kernel. */
-const FLAGS = ['--max-semi-space-size=1', '--v8-pool-size=1'];
-const LEAN_FLAGS = [...FLAGS, '--optimize-for-size', '--max-opt=1'];
 
 export class WalkerProcess implements WalkerLink {
   readonly #signal: AbortSignal;
@@ -21,7 +18,7 @@ export class WalkerProcess implements WalkerLink {
   /** It starts by itself when it is needed. This lets it do so while other things are read. */
   start(): Child {
     if (this.#child?.takesCalls) return this.#child;
-    const nodeFlags = this.#isLean ? LEAN_FLAGS : FLAGS;
+    const nodeFlags = this.#isLean ? LEAN_HEAP : SMALL_HEAP;
     const name = 'the process that walks it';
     this.#child = new Child(builtProgram('disk-worker'), { name, entry: nodeEntry(), nodeFlags });
     this.#ready = this.#child.ready(this.#signal);
