@@ -118,8 +118,8 @@ function readMessage(cursor: Cursor, { byId, zeros, gathered }: Plan, end: numbe
   return message;
 }
 
-/** Exact up to 2 ** 53, which is enough for a tag or a length. */
-function readVarint(cursor: Cursor): number {
+/** Exact up to 2 ** 53, which is enough for a tag or a length. One that is cut short leaves the cursor past the end. */
+export function readVarint(cursor: Cursor): number {
   let byte = cursor.bytes[cursor.at++] ?? 0;
   let value = byte & 0x7f;
   for (let scale = 0x80; byte >= 0x80; scale *= 0x80) value += ((byte = cursor.bytes[cursor.at++] ?? 0) & 0x7f) * scale;

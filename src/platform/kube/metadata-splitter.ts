@@ -1,7 +1,7 @@
 // Lists of metadata in protobuf. Which fields each writer wrote is most of their bytes, and is read only for an
 // object that is being deleted, where it tells who added each finalizer.
 import { isoSeconds } from '../../core/time.ts';
-import { decode, type Fields, type Messages } from '../protobuf.ts';
+import { decode, readVarint, type Fields, type Messages } from '../protobuf.ts';
 import { parseJson } from './json.ts';
 import { MalformedList, MOST_PENDING_BYTES, type Envelope, type Splitter } from './list-splitter.ts';
 import type { ApiMetadata } from './metadata.ts';
@@ -109,14 +109,10 @@ export class MetadataSplitter implements Splitter {
 
 /** Where the content of the field that begins at `at` lies. Undefined if its length has not all arrived. */
 function fieldAt(bytes: Buffer, at: number): { tag?: number; start: number; end: number } | undefined {
-  let length = 0;
-  for (let next = at + 1, scale = 1; next < bytes.length; scale *= 128) {
-    const byte = bytes[next++] ?? 0;
-    length += (byte & 127) * scale;
-    if (byte < 128) return { tag: bytes[at], start: next, end: next + length };
-    if (next - at > 10) throw new MalformedList();
-  }
-  return undefined;
+  const cursor = { bytes, at: at + 1 };
+  const length = readVarint(cursor);
+  if (cursor.at - at > 11) throw new MalformedList();
+  return cursor.at > bytes.length ? undefined : { tag: bytes[at], start: cursor.at, end: cursor.at + length };
 }
 
 /** A list or a map that JSON would leave out is empty. */
