@@ -48,11 +48,16 @@ function buildIndex(all: readonly Mount[]): MountTable {
     return (key) => groups().get(key) ?? [];
   };
   const byId = lazily(() => new Map(all.map((mount) => [mount.id, mount])));
-  const places = lazily(() => new Map(all.map((mount, place) => [mount, place])));
-  const inOrder = (mounts: Mount[]): Mount[] => mounts.sort((a, b) => (places().get(a) ?? 0) - (places().get(b) ?? 0));
+  const onDevice = index(({ device }) => device);
+  const roots = new Map<string, Map<string, [place: number, mount: Mount][]>>();
+  function showing(device: string, folder: string): Mount[] {
+    const byRoot = roots.get(device) ?? groupBy(onDevice(device).entries(), ([, { root }]) => root);
+    roots.set(device, byRoot);
+    const found = foldersUpFrom(folder).flatMap((root) => byRoot.get(root) ?? []);
+    return found.sort(([a], [b]) => a - b).map(([, mount]) => mount);
+  }
   const at = index(({ path }) => path);
   const childrenOf = index(({ parentId }) => parentId);
-  const withRoot = index(({ device, root }) => `${device} ${root}`);
   const [peers, slaves] = [index(({ shared }) => shared), index(({ master }) => master)];
   return {
     all,
@@ -60,8 +65,8 @@ function buildIndex(all: readonly Mount[]): MountTable {
     withId: (id) => byId().get(id),
     parentOf: (mount) => byId().get(mount.parentId),
     childrenOf: (mount) => childrenOf(mount.id),
-    onDevice: index(({ device }) => device),
-    showing: (device, folder) => inOrder(foldersUpFrom(folder).flatMap((root) => withRoot(`${device} ${root}`))),
+    onDevice,
+    showing,
     receiversOf: (group) => [...peers(group), ...slaves(group)],
     inside(path) {
       // A Set visits what is added while it is walked.
