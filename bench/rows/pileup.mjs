@@ -1,6 +1,7 @@
 // `reclaim --yes --max-actions N` beside `kubectl delete jobs --all --wait=false`, each on a fresh pile-up of N Jobs
 // (BENCH_JOBS, or 10,000) with a pod each. The real kube-controller-manager runs for both, with its defaults, so its
-// garbage collector is still removing pods when each returns. The kubelets of the pods' nodes are hollow.
+// garbage collector is still removing pods when each returns. The kubelets of the pods' nodes are hollow. A third
+// pile goes to bare-deletes.mjs, which shows what the requests alone cost.
 import assert from 'node:assert/strict';
 import { mebibytes, seconds } from '../bench.mjs';
 
@@ -36,10 +37,13 @@ export default async function (bench) {
     const kubectl = onFreshPile('kubectl delete jobs --all --wait=false');
     assert.deepEqual([kubectl.status, kubectl.jobsLeft], [0, []]);
 
+    const bare = onFreshPile(`node bench/bare-deletes.mjs ${JOBS}`);
+    assert.deepEqual([bare.status, bare.jobsLeft], [0, []]);
+
     bench.row({
       work: `Reclaiming ${count(JOBS)} Jobs, with the controllers running`,
       measured: `${seconds(bilge.ms)}, ${mebibytes(bilge.mibWithChildren)}; ${count(bilge.podsLeft)} pods left`,
-      baseline: `\`kubectl delete --wait=false\`: ${seconds(kubectl.ms)}; ${count(kubectl.podsLeft)} pods left`,
+      baseline: `\`kubectl delete --wait=false\`: ${seconds(kubectl.ms)}; ${count(kubectl.podsLeft)} pods left. The bare requests: ${seconds(bare.ms)}`,
       target: `faster, ${MOST_MIB} MiB`,
       holds: bilge.ms < kubectl.ms && bilge.mibWithChildren <= MOST_MIB,
     });

@@ -6,7 +6,7 @@ export function coalesced<Result>(read: () => Promise<Result>): () => Promise<Re
     (next ??= current.then(() => {
       next = undefined;
       const reading = read();
-      current = reading.catch(() => undefined);
+      current = Promise.allSettled([reading]).then(() => undefined);
       return reading;
     }));
 }

@@ -1,7 +1,9 @@
 // Reads that the deletes of a large batch share. Made one by one, each would cost as much as the whole pile.
 import type { Mount } from '../../core/node/mount.ts';
+import type { ApiNode } from '../../evidence/cluster/read.ts';
 import type { ApiPod } from '../../evidence/pods/trim-pod.ts';
 import type { ReadContext } from '../../evidence/source.ts';
+import { coalesced } from '../../platform/coalesce.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import { Bodies } from './bodies.ts';
 import { Remnants } from './remnants.ts';
@@ -10,6 +12,8 @@ export interface Bulk {
   bodies: Bodies;
   remnants: Remnants;
   podLists: PodLists;
+  /** From a request that is sent after this call, and that the steps on one node share. */
+  node: (name: string) => Promise<ApiNode | undefined>;
   /** This machine's, up to a second old. */
   mounts: () => Promise<Mount[]>;
 }
@@ -38,12 +42,23 @@ export function bulkOf(context: Context & Pick<ReadContext, 'host'>, uids: strin
     if (!latest || at - latest.at > MOUNTS_FRESH_MS) latest = { at, mounts: context.host.mounts() };
     return latest.mounts;
   }
+  const nodes = new Map<string, () => Promise<ApiNode | undefined>>();
+  function node(name: string): Promise<ApiNode | undefined> {
+    const read = nodes.get(name) ?? coalesced(() => readNode(name, context));
+    nodes.set(name, read);
+    return read();
+  }
   return {
     bodies: new Bodies(context, uids),
     remnants: new Remnants(context),
     podLists: new PodLists(context),
+    node,
     mounts,
   };
+}
+
+export function readNode(name: string, { api, signal }: Context): Promise<ApiNode | undefined> {
+  return api().get<ApiNode>(resourcePath('v1', 'nodes', undefined, name), { signal });
 }
 
 /**
@@ -58,9 +73,9 @@ class PodLists {
     this.#context = context;
   }
 
-  /** The pods with this label, among others. From the cache, only their metadata. */
-  including(namespace: string | undefined, [label, value]: [string, string], consistent: boolean): Promise<ApiPod[]> {
-    const key = [namespace, label, consistent].join(' ');
+  /** The pods with this label, among others, past the cache. */
+  including(namespace: string | undefined, [label, value]: [string, string]): Promise<ApiPod[]> {
+    const key = [namespace, label].join(' ');
     const queue = this.#queues.get(key) ?? { last: Promise.resolve() };
     this.#queues.set(key, queue);
     if (!queue.open) {
@@ -70,8 +85,8 @@ class PodLists {
       const pods = Promise.all([queue.last, gathered]).then(() => {
         queue.open = undefined;
         const { api, signal } = this.#context;
-        const options = { labelSelector: `${label} in (${values.join(',')})`, consistent, metadataOnly: !consistent };
-        return api().list(resourcePath('v1', 'pods', namespace), { ...options, signal }, (pod: ApiPod) => pod);
+        const options = { labelSelector: `${label} in (${values.join(',')})`, consistent: true, signal };
+        return api().list(resourcePath('v1', 'pods', namespace), options, (pod: ApiPod) => pod);
       });
       queue.open = { values, pods, send };
       queue.last = pods.catch(() => undefined);

@@ -69,7 +69,7 @@ export class Remnants {
     const { api, signal } = this.#context;
     if (restMs > 0) await sleep(restMs, undefined, { signal });
     const startedAt = performance.now();
-    const options = { consistent: true, metadataOnly: true, signal };
+    const options = { consistent: true, metadataOnly: true, brief: true, signal };
     const entries = await api().list(
       path,
       options,

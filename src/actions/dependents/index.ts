@@ -102,6 +102,11 @@ export function dependentsIn(listings: Listing[], owners: string[]): Dependents 
   return { found, unseen: gaps.find(({ isForbidden }) => !isForbidden) ?? gaps[0] };
 }
 
+/** The pods that had this owner when they were listed. */
+export function podsIn(listings: Listing[], owner: string): Pick<Dependent, 'name' | 'uid'>[] {
+  return listings.flatMap(({ byOwner }) => byOwner.get(owner) ?? []).filter(({ of }) => qualifiedName(of) === 'Pod');
+}
+
 export function whyDependentsKept(found: Dependent[], since: number, now: number): string | undefined {
   const bearers = found.map(({ what, keep }) => ({ what: `its dependent ${what}`, keep }));
   return whyKept(bearers, since, now);
@@ -161,7 +166,7 @@ async function addKinds(
 ): Promise<void> {
   const addKind = async (kind: Kind): Promise<void> => {
     const path = resourcePath(kind.apiVersion, kind.plural, namespace);
-    const options = { consistent: true, metadataOnly: true, signal };
+    const options = { consistent: true, metadataOnly: true, brief: true, signal };
     const of = { ...kind, namespace };
     const objects = await api().list(path, options, ({ metadata }: ApiObject) => {
       const { name, uid, keep, deletedAt } = trimMetadata(metadata);

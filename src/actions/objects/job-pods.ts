@@ -2,12 +2,18 @@ import type { ApiJob } from '../../evidence/jobs/jobs.ts';
 import type { ApiPod } from '../../evidence/pods/trim-pod.ts';
 import { resourcePath } from '../../platform/kube/paths.ts';
 import type { ActionContext } from '../action.ts';
+import { podsIn, type Listing } from '../dependents/index.ts';
 
 /**
  * A Job's pods as they are now. `fullCount` is how many it has, if a consistent read shows that and its controller
  * will make no more while those exist.
  */
-export async function readPods(job: ApiJob, fullCount: number | undefined, context: ActionContext): Promise<ApiPod[]> {
+export async function readPods(
+  job: ApiJob,
+  fullCount: number | undefined,
+  listings: Listing[],
+  context: ActionContext,
+): Promise<ApiPod[]> {
   const { api, signal, bulk } = context;
   const { namespace, uid } = job.metadata;
   const isOwn = (pod: ApiPod): boolean => pod.metadata.ownerReferences?.some((owner) => owner.uid === uid) ?? false;
@@ -23,16 +29,15 @@ export async function readPods(job: ApiJob, fullCount: number | undefined, conte
     );
   }
 
-  // A consistent list may read the whole namespace from etcd. The cache gives only names, and only if they add up.
-  const named =
-    fullCount === undefined ? [] : (await bulk.podLists.including(namespace, ownLabel, false)).filter(isOwn);
+  // A consistent list may read the whole namespace from etcd. The listings give only names, and only if they add up.
+  const named = podsIn(listings, uid);
   if (named.length === fullCount) {
     const pods: ApiPod[] = [];
-    for (const { metadata } of named) {
-      const pod = await api().get<ApiPod>(resourcePath('v1', 'pods', namespace, metadata.name), { signal });
-      if (pod?.metadata.uid === metadata.uid && isOwn(pod)) pods.push(whole(pod));
+    for (const known of named) {
+      const pod = await api().get<ApiPod>(resourcePath('v1', 'pods', namespace, known.name), { signal });
+      if (pod?.metadata.uid === known.uid && isOwn(pod)) pods.push(whole(pod));
     }
     if (pods.length === fullCount) return pods;
   }
-  return (await bulk.podLists.including(namespace, ownLabel, true)).filter(isOwn).map(whole);
+  return (await bulk.podLists.including(namespace, ownLabel)).filter(isOwn).map(whole);
 }

@@ -1,11 +1,12 @@
 import type { ActionContext, Prepare } from '../../actions/action.ts';
+import { readNode } from '../../actions/bulk/index.ts';
 import { listNamespace } from '../../actions/dependents/index.ts';
 import { readAgain } from '../../actions/objects/api-object.ts';
 import { prepareDeletion, whyAnyWipes } from '../../actions/objects/deletion.ts';
 import { readPods } from '../../actions/objects/job-pods.ts';
 import { whyKept } from '../../core/keep.ts';
 import { describeObject } from '../../core/object.ts';
-import { trimNode, type ApiNode } from '../../evidence/cluster/read.ts';
+import { trimNode } from '../../evidence/cluster/read.ts';
 import type { Job } from '../../evidence/jobs/batch.ts';
 import {
   blockerOf,
@@ -21,7 +22,6 @@ import { trimJob, type ApiJob } from '../../evidence/jobs/jobs.ts';
 import type { Pod } from '../../evidence/pods/pod.ts';
 import { trimPod, type ApiPod } from '../../evidence/pods/trim-pod.ts';
 import { ApiError } from '../../platform/kube/api.ts';
-import { resourcePath } from '../../platform/kube/paths.ts';
 import { readWarnings, unexplained } from './read.ts';
 import type { DeleteJobStep } from './remedy.ts';
 
@@ -31,7 +31,7 @@ export const prepareDeleteJob: Prepare<DeleteJobStep> = async (step, context) =>
   if ('refused' in body) return body;
   const job = trimJob(body);
   // A Job's resourceVersion does not change when its pod starts, so the preconditions cannot stand in for this.
-  const podBodies = await readPods(body, fullCountOf(body), context);
+  const podBodies = await readPods(body, fullCountOf(body), listings, context);
   const pods = podBodies.map(trimPod);
   const refused =
     whyNotARun(job, pods) ??
@@ -77,11 +77,11 @@ async function whyNotStuck(
 async function whyStatusIsStale(
   { risk }: DeleteJobStep,
   pods: Pod[],
-  { api, signal }: ActionContext,
+  context: ActionContext,
 ): Promise<string | undefined> {
   for (const name of new Set(pods.flatMap(({ node }) => node ?? []))) {
     try {
-      const node = await api().get<ApiNode>(resourcePath('v1', 'nodes', undefined, name), { signal });
+      const node = await (context.bulk?.node(name) ?? readNode(name, context));
       if (!node || !trimNode(node).ready) return silentNodeReason(name);
       if (risk === 'safe' && trimNode(node).type === 'virtual') return `it ${NO_KUBELET}`;
     } catch (error) {

@@ -4,6 +4,7 @@ import type { Remedy, Spared } from '../../core/finding.ts';
 import { whyKept, type KeepBearer } from '../../core/keep.ts';
 import { describeObject, refOf, type Meta, type ObjectRef } from '../../core/object.ts';
 import { counted } from '../../core/prose.ts';
+import { DEFAULT_MAX_ACTIONS } from '../../core/settings.ts';
 import { kubectlCommand, operand, shellCommand } from '../../core/shell.ts';
 import type { Step } from '../../core/step.ts';
 import { isoSeconds } from '../../core/time.ts';
@@ -60,7 +61,7 @@ export function planRemedy(
 
   const owners = [bearer('CronJob', cronJob), ...(namespace ? [bearer('Namespace', namespace)] : [])];
   const verdicts = pileup.runs.map((run) => ({ run, stay: whyStays(run, pileup, owners, criteria) }));
-  const deletes = verdicts.flatMap(({ run, stay }) => (stay ? [] : deleteStep(run)));
+  const deletes = inOrder(verdicts.flatMap(({ run, stay }) => (stay ? [] : run))).map(deleteStep);
   const stays = verdicts.flatMap(({ stay }) => stay ?? []);
   const spared = stays.map(({ identity, reason }) => ({ identity, reason }));
   const since = pileup.runs[0]?.job.createdAt ?? criteria.now;
@@ -73,6 +74,11 @@ export function planRemedy(
     remedy: { ...remedy, commands: steps.length === 0 || cronJob.deployedBy ? commands : undefined },
     spared: notSuspended ? [...spared, { identity: cronJob.uid, reason: notSuspended }] : spared,
   };
+}
+
+/** The oldest first. A large pile goes node by node, so that its steps can share their reads of each. */
+function inOrder(runs: StuckRun[]): StuckRun[] {
+  return runs.length > DEFAULT_MAX_ACTIONS ? [...groupBy(runs, ({ pods }) => pods[0]?.node).values()].flat() : runs;
 }
 
 function bearer(kind: string, object: Meta): KeepBearer {

@@ -41,7 +41,7 @@ export const prepareDeleteFinishedJob: Prepare<DeleteFinishedJobStep> = async (s
   const job = uncollected(body);
   if (!job) return { refused: 'it is no longer a finished Job that nothing will collect' };
   // The Job's preconditions say nothing of its pods, which go with it.
-  const podBodies = await readPods(body, step.fullCount, context);
+  const podBodies = await readPods(body, step.fullCount, listings, context);
   const refused = whyPodsHoldJob(podBodies.map(briefPod), context.now()) ?? (await whyAnyWipes(podBodies, context));
   if (refused) return { refused };
 

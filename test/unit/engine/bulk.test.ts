@@ -14,7 +14,7 @@ import { finishedJobs, terminatedPodFlood } from '../../../src/leaks/ended-pods/
 import { buildReport, forReport } from '../../../src/report/build.ts';
 import { changed, keep, MemoryCluster, node, type Body, type Changes } from '../../builders/cluster.ts';
 import { DISCOVERY } from '../../builders/collected-cluster.ts';
-import { cronJob, jobName, RUNNING, runs } from '../../builders/cronjob.ts';
+import { cronJob, jobName, run, RUNNING, runs } from '../../builders/cronjob.ts';
 import { evicted, finishedJob, podOf } from '../../builders/floods.ts';
 import { clientOf, json, plain, standIn, status, type Answer } from '../platform/stand-in.ts';
 
@@ -143,6 +143,16 @@ describe('a large batch', () => {
     const lists = scene.requests.filter(({ url }) => url.pathname.endsWith('/pods') && url.searchParams.has('limit'));
     expect(lists.length).toBeLessThan(10);
     expect(scene.longUpdates).toEqual([]);
+  });
+
+  test('beyond the default cap goes node by node, and shares its reads of each', async () => {
+    const ages = Array.from({ length: 504 }, (_, n) => 563 - n);
+    const placed = ages.map((age) => run(age, { pod: { spec: { nodeName: `node-${age % 2}` } } }));
+    const scene = new Scene(cronjobPileup, cronJob(), placed.flat(), node('node-0'), node('node-1'));
+    const { done } = await scene.reclaim({ maxActions: 254 });
+    const expected = [...ages.filter((age) => age % 2 === 1), 562, 560];
+    expect(done.map(({ target }) => target)).toEqual(expected.map((age) => `Job default/${jobName(age)}`));
+    expect(scene.requests.filter(({ url }) => url.pathname.includes('/nodes/')).length).toBeLessThan(done.length);
   });
 
   test('sees past the cache: a pod that has started, a replacement, and a second pod', async () => {

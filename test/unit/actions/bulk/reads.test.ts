@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { bulkOf } from '../../../../src/actions/bulk/index.ts';
+import { listNamespace, podsIn } from '../../../../src/actions/dependents/index.ts';
 import { readPods } from '../../../../src/actions/objects/job-pods.ts';
 import { ago, changed, MemoryCluster, object, ownedBy, type Body } from '../../../builders/cluster.ts';
 import { finishedJob, podOf } from '../../../builders/floods.ts';
@@ -11,15 +12,28 @@ test('nobody is given a list of pods that was sent before they asked', async () 
   const sent: { selector?: string; answer: (pods: never[]) => void }[] = [];
   cluster.list = (_, { labelSelector }) => new Promise((answer) => sent.push({ selector: labelSelector, answer }));
   const { podLists } = bulkOf(cluster.environment());
-  const ask = (value: string, consistent = true) => void podLists.including('default', ['job', value], consistent);
+  const ask = (value: string) => void podLists.including('default', ['job', value]);
   ask('a');
   await vi.waitUntil(() => sent.length === 1, 20_000);
   ask('b');
   ask('c');
-  ask('cached', false);
   sent[0]!.answer([]);
-  await vi.waitUntil(() => sent.length === 3, 20_000);
-  expect(sent.map(({ selector }) => selector).sort()).toEqual(['job in (a)', 'job in (b,c)', 'job in (cached)']);
+  await vi.waitUntil(() => sent.length === 2, 20_000);
+  expect(sent.map(({ selector }) => selector)).toEqual(['job in (a)', 'job in (b,c)']);
+});
+
+test('nor a read of a node', async () => {
+  const cluster = new MemoryCluster();
+  const answers: ((node: unknown) => void)[] = [];
+  cluster.get = () => new Promise((answer) => answers.push(answer));
+  const { node } = bulkOf(cluster.environment());
+  const first = node('a');
+  await vi.waitUntil(() => answers.length === 1, 20_000);
+  const later = [node('a'), node('a')];
+  answers[0]!('ready');
+  await vi.waitUntil(() => answers.length === 2, 20_000);
+  answers[1]!('silent');
+  expect(await Promise.all([first, ...later])).toEqual(['ready', 'silent', 'silent']);
 });
 
 test('the second reading shares one consistent list, and takes another for what is still there', async () => {
@@ -74,18 +88,17 @@ const SECOND = changed(POD, { metadata: { name: 'second', uid: 'second' } });
 
 test.each<[string, number | undefined, Body[]]>([
   ['the count is not known', undefined, [POD, SECOND]],
-  ['the cache lacks one', 2, [POD, SECOND]],
+  ['the listing lacks one', 2, [POD, SECOND]],
   ['one has been replaced', 1, [SECOND]],
   ['one has lost its name to another', 1, [changed(POD, { metadata: { uid: 'other' } }), SECOND]],
   ['one has changed owners', 1, [changed(POD, { metadata: ownedBy('Job', 'b') }), SECOND]],
-])("a Job's pods are listed past the cache when %s", async (_, count, now) => {
+])("a Job's pods are listed again when %s", async (_, count, now) => {
   const cluster = new MemoryCluster(now);
-  const list = cluster.list.bind(cluster);
-  cluster.list = (path, options, trim) =>
-    options.consistent ? list(path, options, trim) : new MemoryCluster(POD).list(path, options, trim);
+  const listings = await listNamespace('default', { ...new MemoryCluster(POD).environment(), snapshot: {} as never });
+  expect(podsIn(listings, 'uid-a')).toHaveLength(1);
   const job = finishedJob('a', { spec: { selector: { matchLabels: { owner: 'uid-a' } } } });
   const context = { ...cluster.environment(), bulk: bulkOf(cluster.environment()) };
-  const pods = await readPods(job as never, count, context as never);
+  const pods = await readPods(job as never, count, listings, context as never);
   expect(pods.map(({ metadata }) => metadata.name)).toContain('second');
   expect(pods.map(({ metadata }) => metadata.ownerReferences?.[0]?.uid)).not.toContain('uid-b');
 });
