@@ -1,22 +1,22 @@
 import { codeOf, messageOf } from '../core/errors.ts';
 import { namespacesIn } from '../core/namespaces.ts';
-import type { OnProgress } from '../core/progress.ts';
+import type { Extent, OnProgress } from '../core/progress.ts';
 import { listed } from '../core/prose.ts';
 import type { SourceStatus } from '../core/report.ts';
 import { acrossNamespaces } from '../platform/kube/across-namespaces.ts';
 import { ApiError, ProxyError, type KubeApi } from '../platform/kube/api.ts';
+import type { ObjectCounts } from './objects/counts.ts';
 import type { Origin, Snapshot } from './snapshot.ts';
 import { Absent, Unavailable, withDependencies, type ReadContext, type Source } from './source.ts';
 
 export type ReadEnvironment = Omit<ReadContext, 'note'> & {
-  /** Gets the names of the sources that are being read, and how many have been. */
-  onSources?: (underWay: string[], done: number, total: number) => void;
+  /** Gets the names of the sources that are being read, and how far the reading has come. */
+  onSources?: (underWay: string[], extent: Extent) => void;
 };
 
 /** For `onSources`. */
 export function sourceProgress(text: string, progress: OnProgress): ReadEnvironment['onSources'] {
-  return (underWay, done, total) =>
-    progress(`${text}: ${listed(underWay)}`, { done, total, unit: 'sources', isUneven: true });
+  return (underWay, extent) => progress(`${text}: ${listed(underWay)}`, extent);
 }
 
 /**
@@ -31,13 +31,25 @@ export async function readSnapshot(
 ): Promise<Snapshot> {
   const sources = withDependencies(wanted, standIns);
   const resources = sources.filter(({ role }) => role === 'resource');
-  const parts = {};
+  const parts: Snapshot['parts'] & { 'object-counts'?: ObjectCounts } = {};
   const readings = new Map<string, Promise<SourceStatus>>();
-  const underWay = new Set<string>();
+  const underWay = new Map<string, Extent>();
   let done = 0;
-  const tell = (): void => {
-    if (underWay.size > 0) environment.onSources?.([...underWay], done, sources.length);
-  };
+
+  /** Sources differ too much for their number to give the time left. That comes from a long list, or the last wait. */
+  function tell(): void {
+    if (underWay.size === 0) return;
+    const extents = [...underWay.values()];
+    const list = extents.find((each) => each.done !== undefined);
+    const totals = environment.namespace === undefined ? parts['object-counts']?.counts : undefined;
+    const until = Math.max(...extents.map((each) => each.until ?? 0));
+    environment.onSources?.(
+      [...underWay.keys()],
+      list
+        ? { ...list, total: totals?.[list.unit ?? ''] }
+        : { done, total: sources.length, unit: 'sources', isUneven: true, until: until || undefined },
+    );
+  }
 
   function statusOf(asked: Source): Promise<SourceStatus> {
     const reading = readings.get(asked.name) ?? readSource(sources.find(({ name }) => name === asked.name) ?? asked);
@@ -77,10 +89,15 @@ export async function readSnapshot(
     };
     const isSeveral = namespacesIn(environment.namespace).length > 1;
     const api = isSeveral ? (): KubeApi => acrossNamespaces(environment.api(), mayLack) : environment.api;
-    underWay.add(name);
+    const advance = (extent: Extent): void => {
+      // A list that was given up may yet take an item.
+      if (underWay.has(name)) underWay.set(name, extent);
+      tell();
+    };
+    underWay.set(name, {});
     tell();
     try {
-      const part = await source.read({ ...environment, api, note, collectors: source.collectors }, parts);
+      const part = await source.read({ ...environment, api, note, advance, collectors: source.collectors }, parts);
       Object.assign(parts, { [name]: part });
       return { name, status: 'ok', detail: notes.size > 0 ? [...notes].join('; ') : undefined, code };
     } catch (error) {

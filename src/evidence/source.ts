@@ -1,3 +1,4 @@
+import type { Extent } from '../core/progress.ts';
 import type { Right } from '../core/right.ts';
 import type { Host } from '../platform/host.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
@@ -28,6 +29,8 @@ export interface ReadContext {
   ledgers?: LedgerWish;
   /** Those of the source that is being read. */
   collectors?: readonly (Collector | ObjectCollector)[];
+  /** Tells whoever watches how long this source waits, or how many objects it has read. Their `unit` is their resource. */
+  advance?: (extent: Extent) => void;
   signal: AbortSignal;
   now: () => number;
   /**

@@ -3,7 +3,7 @@ import { mountKey, type Mount } from '../../core/node/mount.ts';
 import { readMounts } from '../../platform/linux/mount-table.ts';
 import type { ReadContext } from '../source.ts';
 
-type Context = Pick<ReadContext, 'host' | 'signal'>;
+type Context = Pick<ReadContext, 'host' | 'signal' | 'advance'>;
 
 /**
  * The kubelet reports a pod as finished first and unmounts after, in passes two seconds apart. It is also longer than
@@ -19,13 +19,14 @@ export function seenTwice(context: Context, suspects: Mount[]): Promise<Mount[]>
 
 /** The same for anything that `look` lists. */
 export async function stillThere<Thing>(
-  { host, signal }: Context,
+  { host, signal, advance }: Context,
   suspects: Thing[],
   key: (thing: Thing) => string,
   look: () => Promise<Thing[]>,
 ): Promise<Thing[]> {
   const start = performance.now();
-  for (const thing of suspects) host.sightings.since(key(thing), start);
+  const newest = newestOf(suspects.map(key), host, start);
+  if (newest + APART_MS > start) advance?.({ until: newest + APART_MS + POLL_MS });
 
   let remaining = suspects;
   while (remaining.length > 0) {
@@ -39,10 +40,16 @@ export async function stillThere<Thing>(
 }
 
 /** For a caller that reads again by itself: waits until all of these have been suspects for some seconds. False if they had. */
-export async function waitUntilApart({ host, signal }: Context, keys: ReadonlySet<string>): Promise<boolean> {
+export async function waitUntilApart({ host, signal, advance }: Context, keys: ReadonlySet<string>): Promise<boolean> {
   const start = performance.now();
-  const newest = [...keys].reduce((latest, key) => Math.max(latest, host.sightings.since(key, start)), -Infinity);
+  const newest = newestOf([...keys], host, start);
   if (newest + APART_MS <= start) return false;
+  advance?.({ until: newest + APART_MS });
   await sleep(newest + APART_MS - start, undefined, { signal });
   return true;
+}
+
+/** Records them as suspects, and gives the time since which all have been. */
+function newestOf(keys: string[], { sightings }: Context['host'], now: number): number {
+  return keys.reduce((latest, key) => Math.max(latest, sightings.since(key, now)), -Infinity);
 }

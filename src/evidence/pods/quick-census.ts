@@ -11,7 +11,7 @@ import { JOB_LABELS, listedBeside } from '../jobs/jobs.ts';
 import type { ReadContext } from '../source.ts';
 import type { PodCensus } from './census.ts';
 import { isUnfinished } from './pod.ts';
-import { addLoad, addToLoads, Census, type Loads } from './tally.ts';
+import { addLoad, addToLoads, Census, podCounter, type Loads } from './tally.ts';
 import type { ApiPod } from './trim-pod.ts';
 
 const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
@@ -48,7 +48,7 @@ const MOST_NAMESPACES = 10;
 /** Undefined where the API offers no table of pods. */
 export async function quickCensus(context: ReadContext, jobs: Job[], census: Census): Promise<PodCensus | undefined> {
   const { api, namespace, signal } = context;
-  const rows = await readRows(api(), resourcePath('v1', 'pods', namespace), signal);
+  const rows = await readRows(api(), resourcePath('v1', 'pods', namespace), signal, podCounter(context));
   if (!rows) return undefined;
 
   const seen = new Set<string>();
@@ -83,7 +83,7 @@ export async function quickCensus(context: ReadContext, jobs: Job[], census: Cen
 
   // A node that is read whole has its load from that list, in place of its rows.
   if (!errands) {
-    addLoads(loads, await read({ fieldSelector: UNFINISHED }));
+    addLoads(loads, await read({ fieldSelector: UNFINISHED }, namespace, podCounter(context)));
     rows.clear();
   }
   const run = async ({ node, name }: Errand): Promise<void> => {
@@ -137,7 +137,7 @@ function withUnseenJobPods(jobs: Job[], { ofJobs }: Census): Set<string | undefi
  * What the API server's table says of the unfinished pods that are no Job's, at a fiftieth of the bytes of the pods.
  * Undefined where there are no such tables.
  */
-async function readRows(api: KubeApi, path: string, signal: AbortSignal): Promise<Rows | undefined> {
+async function readRows(api: KubeApi, path: string, signal: AbortSignal, count: () => void): Promise<Rows | undefined> {
   const read = async (mayBeDaemons: boolean): Promise<Rows | undefined> => {
     const labelSelector = `${OF_NO_JOB},${mayBeDaemons ? '' : '!'}${REVISION_LABEL}`;
     return api.table?.(
@@ -148,6 +148,7 @@ async function readRows(api: KubeApi, path: string, signal: AbortSignal): Promis
         const node = cell === '<none>' ? '' : cell;
         const here = rowsOf(rows, node);
         here.pods++;
+        count();
         if (!mayBeDaemons && !name.endsWith(`-${node}`)) here.sureWorkloads++;
         if (!simplyRuns(state)) addSuspects(here, name, 1);
       },

@@ -3,7 +3,7 @@ import type { Given } from '../snapshot.ts';
 import type { ReadContext } from '../source.ts';
 import type { Collector, NodeLoad, PodCensus } from './census.ts';
 import { quickCensus } from './quick-census.ts';
-import { addToLoads, Census } from './tally.ts';
+import { addToLoads, Census, podCounter } from './tally.ts';
 import type { ApiPod } from './trim-pod.ts';
 
 export async function readCensus(context: ReadContext, { jobs = [] }: Given<never, 'jobs'>): Promise<PodCensus> {
@@ -15,15 +15,14 @@ export async function readCensus(context: ReadContext, { jobs = [] }: Given<neve
   return context.namespace === undefined ? census : { ...census, loads: undefined };
 }
 
-async function fullCensus(
-  { api, namespace, consistent, signal }: ReadContext,
-  start: () => Census,
-): Promise<PodCensus> {
+async function fullCensus(context: ReadContext, start: () => Census): Promise<PodCensus> {
+  const { api, namespace, consistent, signal } = context;
   const { census, loads } = await api().fold(
     resourcePath('v1', 'pods', namespace),
     { consistent, signal },
-    () => ({ census: start(), loads: new Map<string, NodeLoad>() }),
+    () => ({ census: start(), loads: new Map<string, NodeLoad>(), count: podCounter(context) }),
     (tally, pod: ApiPod) => {
+      tally.count();
       tally.census.add(pod);
       addToLoads(tally.loads, pod);
     },

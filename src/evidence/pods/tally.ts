@@ -1,8 +1,11 @@
+import type { ReadContext } from '../source.ts';
 import { byName, type Listing, type NodeLoad, type PodCensus, type Tally } from './census.ts';
 import { isUnfinished, type Pod } from './pod.ts';
 import { trimPod, type ApiPod } from './trim-pod.ts';
 
 export type Loads = Map<string, NodeLoad>;
+
+const PODS_PER_UPDATE = 500;
 
 /** All that is wanted of pods, but for the nodes' loads. */
 export class Census {
@@ -48,4 +51,12 @@ export function addToLoads(loads: Loads, { metadata, spec, status = {} }: ApiPod
   if (!spec.nodeName || !isUnfinished(status)) return;
   const kind = metadata.ownerReferences?.find((reference) => reference.controller)?.kind;
   addLoad(loads, spec.nodeName, 1, kind === 'DaemonSet' || kind === 'Node' ? 0 : 1);
+}
+
+/** For one pass over the pods: call it for each. */
+export function podCounter({ advance }: Pick<ReadContext, 'advance'>): () => void {
+  let done = 0;
+  return () => {
+    if (++done % PODS_PER_UPDATE === 0) advance?.({ done, unit: 'pods' });
+  };
 }

@@ -74,11 +74,12 @@ function keyOf({ mount }: MountCopy): string {
 }
 
 /** Copies outlive the host's mount until the kubelet removes its folder, and a starting container briefly has them all. */
-async function stillPinned({ host, signal }: ReadContext, root: string, suspects: MountCopy[]): Promise<MountCopy[]> {
+async function stillPinned(context: ReadContext, root: string, suspects: MountCopy[]): Promise<MountCopy[]> {
   if (suspects.length === 0) return [];
   const keys = new Set(suspects.map(keyOf));
-  await waitUntilApart({ host, signal }, keys);
+  await waitUntilApart(context, keys);
 
+  const { host, signal } = context;
   const outline = outlineOf(await readMounts(), root);
   const copies = await host.reader<MountCopyOperations>({ signal })('findMountCopies', { root }, outline);
   // A filesystem may have been mounted here in between.

@@ -5,6 +5,10 @@ import { PassThrough } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Extent } from '../../../src/core/progress.ts';
+import { pods } from '../../../src/evidence/index.ts';
+import { stillThere } from '../../../src/evidence/node/second-sighting.ts';
+import { Host } from '../../../src/platform/host.ts';
+import { podOf } from '../../builders/floods.ts';
 import { readSnapshot, sourceProgress } from '../../../src/evidence/read.ts';
 import { readFiles } from '../../../src/lint/input/files.ts';
 import { visitFiles } from '../../../src/platform/archives/unpack.ts';
@@ -132,6 +136,34 @@ test('a reading counts its sources, and names those that it waits for', async ()
     ['Reading: first', { done: 0, total: 2 }],
     ['Reading: second', { done: 1, total: 2 }],
   ]);
+});
+
+test.each([
+  ['the cluster', undefined, 1200],
+  ['a namespace', 'default', undefined],
+])(
+  "a reading of %s counts its pods, out of the API server's figure where that applies",
+  async (_, namespace, total) => {
+    const progress = vi.fn();
+    const cluster = new MemoryCluster(Array.from({ length: 1200 }, (_, n) => podOf(`a-${n}`)));
+    const counts = { name: 'object-counts', role: 'other', read: async () => ({ counts: { pods: 1200 } }) };
+    const environment = { ...cluster.environment(), namespace, onSources: sourceProgress('Reading', progress) };
+    await readSnapshot([{ ...pods, after: [counts] }] as never, environment, { scopes: ['cluster'] });
+    expect(progress).toHaveBeenCalledWith('Reading: pods', { done: 1000, total, unit: 'pods' });
+  },
+);
+
+test('a reading that waits to see a suspect again says until when', async () => {
+  const progress = vi.fn();
+  const read = (context) => stillThere(context, ['a'], String, async () => []);
+  const environment = {
+    ...new MemoryCluster().environment(),
+    host: new Host({}),
+    onSources: sourceProgress('Reading', progress),
+  };
+  const startedAt = performance.now();
+  await readSnapshot([{ name: 'slow', role: 'other', read }] as never, environment, { scopes: ['node'] });
+  expect(progress.mock.lastCall?.[1].until).toBeGreaterThanOrEqual(startedAt + 5000);
 });
 
 describe('files are counted by their bytes on disk', () => {

@@ -79,6 +79,7 @@ export async function diagnose(mounts: Mount[], waiters: Waiter[], context: Read
 
   const unasked = unknown.splice(MOST_PROBES);
   if (unasked.length > 0) note(`${counted(unasked.length, 'more filesystem')} went unprobed`);
+  if (unknown.length > 0) context.advance?.({ until: performance.now() + DEADLINE_MS });
   const { answers, lingerer } = await host.probe(unknown, signal);
   const after = hasNfs ? await readNfsCounters() : undefined;
 
