@@ -1,5 +1,6 @@
 import { isInNamespaces } from '../core/namespaces.ts';
 import type { Intent } from '../core/outcome.ts';
+import { shortestMinAge } from '../core/settings.ts';
 import { assess, type Assessment } from '../engine/assess.ts';
 import { readSnapshot, sourceProgress, type ReadEnvironment } from '../evidence/read.ts';
 import type { Origin } from '../evidence/snapshot.ts';
@@ -34,9 +35,20 @@ export function observerOf(
     progress(text);
     const onSources = sourceProgress(text, progress);
     const also = focus ? undefined : extra;
+    const youngestMs = watch && shortestMinAge(settings, asked);
     const snapshot = await readSnapshot(
       [...sourcesOf(asked), ...(also?.sources ?? [])],
-      { api, host, now, watch, signal: stop, namespace, onSources, consistent: (focus ?? also) !== undefined },
+      {
+        api,
+        host,
+        now,
+        watch,
+        youngestMs,
+        signal: stop,
+        namespace,
+        onSources,
+        consistent: (focus ?? also) !== undefined,
+      },
       { ...origin, namespace },
       [...(also?.standIns ?? []), ...wholeCensus],
     );

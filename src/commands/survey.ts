@@ -1,6 +1,7 @@
 // One look at everything: this machine, the cluster, and what the agents and the controller have published.
 import { InputError } from '../core/errors.ts';
 import type { Report } from '../core/report.ts';
+import { shortestMinAge } from '../core/settings.ts';
 import { assess } from '../engine/assess.ts';
 import { withScheduledDrivers } from '../engine/forecast/forecast.ts';
 import { trimNode, type ApiNode } from '../evidence/cluster/read.ts';
@@ -86,8 +87,7 @@ async function readLive({ flags, choices, inspection, origin, justRead }: Look):
     },
   };
   const rules = choices.rules.filter(({ scope }) => origin.scopes.includes(scope));
-  const { settings } = choices;
-  const youngestMs = Math.min(...rules.map(({ id }) => settings.rules[id]?.minAgeMs ?? settings.minAgeMs));
+  const youngestMs = shortestMinAge(choices.settings, rules);
   const onSources = sourceProgress(`Reading the ${origin.scopes.join(' and the ')}`, inspection.progress);
   const snapshot = await readSnapshot(
     sourcesOf(rules),

@@ -39,3 +39,8 @@ export const DEFAULT_SETTINGS: Settings = {
   exclude: [],
   rules: {},
 };
+
+/** None of these rules judges anything younger. */
+export function shortestMinAge({ rules, minAgeMs }: Settings, among: readonly { id: string }[]): number {
+  return Math.min(...among.map(({ id }) => rules[id]?.minAgeMs ?? minAgeMs));
+}

@@ -6,6 +6,7 @@ import { indexMounts, isWithin, type Mount, type MountTable } from '../../core/n
 import { parseMountinfo } from '../../core/node/mountinfo.ts';
 import { pathFromBytes } from '../../core/path-bytes.ts';
 import { mountIdOf, openFolder, using } from '../../platform/linux/beneath.ts';
+import { INOTIFY_LINK, type Descriptor } from '../../platform/linux/descriptors.ts';
 import { mountNamespaces } from '../../platform/linux/holders.ts';
 import { locateFolder, mayHang } from '../../platform/linux/local-paths.ts';
 import { overlayLayers } from '../../platform/linux/mount-table.ts';
@@ -18,6 +19,12 @@ interface Hold extends Pick<DeletedFileHolder, 'by' | 'link' | 'use'> {
   mountIn: (table: MountTable) => Mount | undefined;
 }
 
+export interface Walk {
+  files: DeletedFile[];
+  /** Seen on the way. Reading every descriptor's link is most of the cost, and need not be done twice. */
+  inotify: Descriptor[];
+}
+
 const DELETED = ' (deleted)';
 const DELETED_MAPPING = /^0*(\w+)-0*(\w+) (\S+) \w+ (\w+):(\w+) \d+ +(\/.*) \(deleted\)$/gm;
 /** memfd, SysV and shared anonymous memory are on a mount of the kernel's own, which no table lists. */
@@ -26,16 +33,18 @@ const LOCAL = /^(ext[234]|xfs|btrfs|zfs|f2fs|bcachefs|jfs|reiserfs|tmpfs)$/;
 const BLOCK_BYTES = 512;
 const ACCESS_MODE = 0o3;
 
-function findDeletedFiles(leastBytes: number): DeletedFile[] {
+/** Among all processes, or those given. */
+function findDeletedFiles(leastBytes: number, pids?: number[]): Walk {
   const mountinfo = lazily(() => procText('self', 'mountinfo') ?? '');
   const ours = lazily(() => parseMountinfo(mountinfo()));
   const storeOf = lazily(() => stores(mountinfo(), ours()));
   const files = new Map<string, DeletedFile>();
+  const inotify: Descriptor[] = [];
 
-  for (const namespace of mountNamespaces()) {
+  for (const namespace of mountNamespaces(pids)) {
     const theirs = namespace.ours ? ours : lazily(() => parseMountinfo(namespace.mountinfo()));
     for (const pid of namespace.pids) {
-      for (const { path, mountIn, ...hold } of [...openHolds(pid), ...mappedHolds(pid)]) {
+      for (const { path, mountIn, ...hold } of [...openHolds(pid, inotify), ...mappedHolds(pid)]) {
         if (KERNELS_OWN.test(path)) continue;
         const mount = mountIn(indexMounts(theirs())) ?? mountIn(indexMounts(ours()));
         const store = mount && storeOf()(mount);
@@ -64,12 +73,13 @@ function findDeletedFiles(leastBytes: number): DeletedFile[] {
     }
   }
   for (const { holders } of files.values()) holders.sort((a, b) => a.pid - b.pid);
-  return [...files.values()];
+  return { files: [...files.values()], inotify };
 }
 
-function openHolds(pid: number): Hold[] {
+function openHolds(pid: number, inotify: Descriptor[]): Hold[] {
   return procList(pid, 'fd').flatMap((fd): Hold | [] => {
     const target = procLink(pid, `fd/${fd}`);
+    if (target === INOTIFY_LINK) inotify.push({ pid, fd: Number(fd) });
     if (!target?.endsWith(DELETED)) return [];
     const [, flags = '0', id] = /^flags:\s+(\d+)\nmnt_id:\s+(\d+)/m.exec(procText(pid, `fdinfo/${fd}`) ?? '') ?? [];
     return {

@@ -1,4 +1,5 @@
 import { messageOf } from '../../core/errors.ts';
+import { inotifySeenIn } from '../../evidence/deleted-files/read.ts';
 import { Counter } from '../../evidence/ledgers/kernel/counter.ts';
 import { countInotify } from '../../evidence/ledgers/kernel/inotify/read.ts';
 import type { Given } from '../../evidence/snapshot.ts';
@@ -15,14 +16,14 @@ const CALM_PAUSE_MS = { least: 5 * 60_000, most: 60 * 60_000 };
 
 const kept = new WeakMap<Host, { use: InotifyUse; until: number }>();
 
-export async function readInotifyUse(context: ReadContext, { kubelet }: Given<'kubelet'>): Promise<InotifyUse> {
+export async function readInotifyUse(context: ReadContext, parts: Given<'kubelet'>): Promise<InotifyUse> {
   const { host, signal, watch, note } = context;
   const startedAt = performance.now();
   const earlier = watch && kept.get(host);
   if (earlier && startedAt < earlier.until) return earlier.use;
 
   const counter = new Counter({ ...context, ledgers: undefined });
-  const { limits, users } = await countInotify(counter);
+  const { limits, users } = await countInotify(counter, () => inotifySeenIn(parts));
   signal.throwIfAborted();
   const use: InotifyUse = {
     limits,
@@ -39,7 +40,11 @@ export async function readInotifyUse(context: ReadContext, { kubelet }: Given<'k
   const isNear = use.users.some((user) => fullestShare(user, limits) >= NEAR);
   if (isNear) {
     try {
-      use.refused = await host.reader<InotifyOperations>({ signal })('findInotifyRefusals', kubelet, context.now());
+      use.refused = await host.reader<InotifyOperations>({ signal })(
+        'findInotifyRefusals',
+        parts.kubelet,
+        context.now(),
+      );
     } catch (error) {
       signal.throwIfAborted();
       note(`which pods inotify has failed was not looked for: ${messageOf(error)}`);

@@ -7,6 +7,9 @@ export interface Descriptor {
   fd: number;
 }
 
+/** Where the link of an inotify instance's descriptor points. */
+export const INOTIFY_LINK = 'anon_inode:inotify';
+
 const SYS_KCMP: Partial<Record<string, number>> = {
   x64: 312,
   arm64: 272,

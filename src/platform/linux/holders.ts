@@ -59,9 +59,9 @@ export function findPinners(device: string): Holder[] {
     .map((pid) => ({ ...describeProcess(pid), by: 'mount namespace' }));
 }
 
-export function* mountNamespaces(): Generator<MountNamespace> {
+export function* mountNamespaces(among = allPids()): Generator<MountNamespace> {
   const own = procLink('self', 'ns/mnt');
-  const others = allPids().filter((pid) => pid !== process.pid);
+  const others = among.filter((pid) => pid !== process.pid);
   for (const [namespace, pids] of groupBy(others, (pid) => procLink(pid, 'ns/mnt'))) {
     if (namespace === undefined) continue;
     const mountinfo = lazily(() => {

@@ -29,10 +29,12 @@ function listFilesystems({ root }: { root: string }): Filesystems {
 
 /** A file that several hold goes to the one that writes it, or else to the first. */
 function tallyDeletedFiles(): DeletedTally[] {
-  const held = deletedFileOperations.findDeletedFiles(0).flatMap(({ filesystem: device, path, bytes, holders }) => {
-    const holder = holders.find(({ use }) => use === 'writes') ?? holders[0];
-    return holder ? { device, owner: ownerOf(holder), path, bytes, pid: holder.pid, command: holder.command } : [];
-  });
+  const held = deletedFileOperations
+    .findDeletedFiles(0)
+    .files.flatMap(({ filesystem: device, path, bytes, holders }) => {
+      const holder = holders.find(({ use }) => use === 'writes') ?? holders[0];
+      return holder ? { device, owner: ownerOf(holder), path, bytes, pid: holder.pid, command: holder.command } : [];
+    });
   return [...groupBy(held, ({ device, owner }) => JSON.stringify([device, owner])).values()].flatMap((files) => {
     const [first] = files.sort((a, b) => b.bytes - a.bytes);
     if (!first) return [];

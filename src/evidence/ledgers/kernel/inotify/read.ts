@@ -1,5 +1,6 @@
 // The kernel tells no one what a user has of inotify, so every descriptor on the node is looked at.
 import { groupBy } from '../../../../core/collections.ts';
+import type { Descriptor } from '../../../../platform/linux/descriptors.ts';
 import type { Given } from '../../../snapshot.ts';
 import type { Ledger } from '../../ledger.ts';
 import { Counter, nearestFirst, type CountContext, type Draft } from '../counter.ts';
@@ -16,11 +17,20 @@ interface InotifyCount {
 
 const MOST_USERS = 4;
 
-export async function countInotify(counter: Counter): Promise<InotifyCount> {
+/** `seen` gives every inotify descriptor, if another source has just looked. */
+export async function countInotify(
+  counter: Counter,
+  seen?: () => Promise<Descriptor[] | undefined>,
+): Promise<InotifyCount> {
   const { pids } = await counter.read('listTasks');
   const limits = { instances: await limitOf(counter, 'instances'), watches: await limitOf(counter, 'watches') };
   const userName = await counter.userNames();
-  const found = (await counter.each('findInstances', pids)).flat();
+  const known = await seen?.();
+  const places = known
+    ? [...groupBy(known, ({ pid }) => pid)].map(([pid, own]) => ({ pid, among: own.map(({ fd }) => fd) }))
+    : pids.map((pid) => ({ pid }));
+  // Of those that share an instance, the first counts, and that should be the oldest.
+  const found = (await counter.each('findInstances', places)).flat().sort((a, b) => a.pid - b.pid);
   const distinct = (await counter.attempt(() => counter.read('distinctInstances', found))) ?? [];
   const instances = groupBy(await counter.each('countWatches', distinct), ({ pid }) => pid);
   const holders = (await counter.tasks([...instances.keys()])).map((task) => {

@@ -1,6 +1,6 @@
 import { openSync, readlinkSync, readSync } from 'node:fs';
 import { using } from '../../../../platform/linux/beneath.ts';
-import { compareFiles, type Descriptor } from '../../../../platform/linux/descriptors.ts';
+import { compareFiles, INOTIFY_LINK, type Descriptor } from '../../../../platform/linux/descriptors.ts';
 import { libcCall } from '../../../../platform/linux/libc.ts';
 import { ifSeen, parentIn, procLink, procList, procText } from '../../../../platform/linux/processes.ts';
 
@@ -20,12 +20,13 @@ const WATCH = Buffer.from('inotify ');
 const ioctl = libcCall('ioctl', 'int ioctl(int, unsigned long, void *)');
 const scratch = Buffer.allocUnsafe(64 * 1024);
 
-export function findInstances(pid: number): Instance[] | undefined {
-  const fds = procList(pid, 'fd').filter((fd) => procLink(pid, `fd/${fd}`) === 'anon_inode:inotify');
+/** Among all of a process's descriptors, or those given. */
+export function findInstances({ pid, among }: { pid: number; among?: number[] }): Instance[] | undefined {
+  const fds = (among ?? procList(pid, 'fd').map(Number)).filter((fd) => procLink(pid, `fd/${fd}`) === INOTIFY_LINK);
   const status = fds.length > 0 ? procText(pid, 'status') : undefined;
   if (!status) return undefined;
   const uid = namespaceOwnerOf(pid) ?? Number(/^Uid:\s+\d+\s+(\d+)/m.exec(status)?.[1]);
-  return fds.map((fd) => ({ pid, fd: Number(fd), parentPid: parentIn(status), uid }));
+  return fds.map((fd) => ({ pid, fd, parentPid: parentIn(status), uid }));
 }
 
 /** What is used in a user namespace counts against whoever made it: root, for a pod with `hostUsers: false`. */
