@@ -35,7 +35,9 @@ export async function readPods(
     const pods: ApiPod[] = [];
     for (const known of named) {
       const pod = await api().get<ApiPod>(resourcePath('v1', 'pods', namespace, known.name), { signal });
-      if (pod?.metadata.uid === known.uid && isOwn(pod)) pods.push(whole(pod));
+      // One whose labels were taken off is no longer the Job's, though it may still name its owner.
+      if (pod?.metadata.uid === known.uid && isOwn(pod) && pod.metadata.labels?.[ownLabel[0]] === uid)
+        pods.push(whole(pod));
     }
     if (pods.length === fullCount) return pods;
   }

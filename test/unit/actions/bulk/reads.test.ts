@@ -83,7 +83,7 @@ test('a table of mounts is shared for a second', async () => {
   expect(host.mounts).toHaveBeenCalledTimes(2);
 });
 
-const POD = podOf('a');
+const POD = changed(podOf('a'), { metadata: { labels: { owner: 'uid-a' } } });
 const SECOND = changed(POD, { metadata: { name: 'second', uid: 'second' } });
 
 test.each<[string, number | undefined, Body[]]>([
@@ -91,6 +91,7 @@ test.each<[string, number | undefined, Body[]]>([
   ['the listing lacks one', 2, [POD, SECOND]],
   ['one has been replaced', 1, [SECOND]],
   ['one has lost its name to another', 1, [changed(POD, { metadata: { uid: 'other' } }), SECOND]],
+  ['one has lost its label', 1, [podOf('a'), SECOND]],
   ['one has changed owners', 1, [changed(POD, { metadata: ownedBy('Job', 'b') }), SECOND]],
 ])("a Job's pods are listed again when %s", async (_, count, now) => {
   const cluster = new MemoryCluster(now);
