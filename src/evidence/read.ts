@@ -36,18 +36,19 @@ export async function readSnapshot(
   const underWay = new Map<string, Extent>();
   let done = 0;
 
-  /** Sources differ too much for their number to give the time left. That comes from a long list, or the last wait. */
+  /** Sources differ too much for their number to give the time left. That comes from a long list, or from the last
+   * wait, once all are waiting. */
   function tell(): void {
     if (underWay.size === 0) return;
     const extents = [...underWay.values()];
     const list = extents.find((each) => each.done !== undefined);
     const totals = environment.namespace === undefined ? parts['object-counts']?.counts : undefined;
-    const until = Math.max(...extents.map((each) => each.until ?? 0));
+    const until = Math.max(...extents.map((each) => each.until ?? Infinity));
     environment.onSources?.(
       [...underWay.keys()],
       list
         ? { ...list, total: totals?.[list.unit ?? ''] }
-        : { done, total: sources.length, unit: 'sources', isUneven: true, until: until || undefined },
+        : { done, total: sources.length, unit: 'sources', isUneven: true, until: until < Infinity ? until : undefined },
     );
   }
 

@@ -48,7 +48,8 @@ const MOST_NAMESPACES = 10;
 /** Undefined where the API offers no table of pods. */
 export async function quickCensus(context: ReadContext, jobs: Job[], census: Census): Promise<PodCensus | undefined> {
   const { api, namespace, signal } = context;
-  const rows = await readRows(api(), resourcePath('v1', 'pods', namespace), signal, podCounter(context));
+  const count = podCounter(context);
+  const rows = await readRows(api(), resourcePath('v1', 'pods', namespace), signal, count);
   if (!rows) return undefined;
 
   const seen = new Set<string>();
@@ -68,10 +69,11 @@ export async function quickCensus(context: ReadContext, jobs: Job[], census: Cen
 
   const [label, olderLabel] = JOB_LABELS;
   const [loads, olderLoads] = await Promise.all([
-    read({ labelSelector: label }),
-    read({ labelSelector: `!${label},${olderLabel}` }),
+    read({ labelSelector: label }, namespace, count),
+    read({ labelSelector: `!${label},${olderLabel}` }, namespace, count),
     read({ fieldSelector: 'status.phase!=Running' }, namespace, ({ metadata, spec, status = {} }) => {
       if (isUnfinished(status)) clearSuspect(rows, spec.nodeName ?? '', metadata.name);
+      else count();
     }),
   ]);
   addLoads(loads, olderLoads);

@@ -153,7 +153,14 @@ test.each([
   },
 );
 
-test('a reading that waits to see a suspect again says until when', async () => {
+test.each([
+  ['says until when', [], true],
+  [
+    'gives no end while a source without one is read',
+    [{ name: 'api', role: 'other', read: () => new Promise(setImmediate) }],
+    false,
+  ],
+])('a reading that waits to see a suspect again %s', async (_, others, hasEnd) => {
   const progress = vi.fn();
   const read = (context) => stillThere(context, ['a'], String, async () => []);
   const environment = {
@@ -162,8 +169,8 @@ test('a reading that waits to see a suspect again says until when', async () => 
     onSources: sourceProgress('Reading', progress),
   };
   const startedAt = performance.now();
-  await readSnapshot([{ name: 'slow', role: 'other', read }] as never, environment, { scopes: ['node'] });
-  expect(progress.mock.lastCall?.[1].until).toBeGreaterThanOrEqual(startedAt + 5000);
+  await readSnapshot([...others, { name: 'slow', role: 'other', read }] as never, environment, { scopes: ['node'] });
+  expect(progress.mock.calls.some(([, { until }]) => until >= startedAt + 5000)).toBe(hasEnd);
 });
 
 describe('files are counted by their bytes on disk', () => {
