@@ -11,7 +11,7 @@ const LONGEST_PAUSE_MS = 5 * 60_000;
 
 /** By the parts of the reading that makes it. */
 const walks = new WeakMap<object, Promise<Walk>>();
-const agentsLast = new WeakMap<Host, { files: DeletedFile[]; walkedAt: number }>();
+const latest = new WeakMap<Host, { files: DeletedFile[]; walkedAt: number }>();
 
 export async function readDeletedFiles(context: ReadContext, parts: object): Promise<DeletedFile[]> {
   const { host, signal, note, watch, youngestMs = 0 } = context;
@@ -20,7 +20,7 @@ export async function readDeletedFiles(context: ReadContext, parts: object): Pro
   const find = (pids?: number[]): Promise<Walk> => read('findDeletedFiles', LEAST_BYTES, pids);
 
   // A walk is a third of an agent's work. For a part of --min-age it follows the holders that it knows, until one lets go.
-  const last = watch && agentsLast.get(host);
+  const last = watch && latest.get(host);
   let { walkedAt = -Infinity } = last ?? {};
   let files: DeletedFile[] | undefined;
   if (last && performance.now() - walkedAt < Math.min(youngestMs / 2, LONGEST_PAUSE_MS)) {
@@ -39,7 +39,7 @@ export async function readDeletedFiles(context: ReadContext, parts: object): Pro
 
   const suspects = new Set(files.filter(mayBeLog).map(keyOf));
   if (await waitUntilApart(context, suspects)) ({ files } = await find());
-  if (watch) agentsLast.set(host, { files, walkedAt });
+  latest.set(host, { files, walkedAt });
   return files.map((file) => ({ ...file, isStillWritten: mayBeLog(file) && suspects.has(keyOf(file)) }));
 }
 

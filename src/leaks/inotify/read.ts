@@ -23,7 +23,12 @@ export async function readInotifyUse(context: ReadContext, parts: Given<'kubelet
   if (earlier && startedAt < earlier.until) return earlier.use;
 
   const counter = new Counter({ ...context, ledgers: undefined });
-  const { limits, users } = await countInotify(counter, () => inotifySeenIn(parts));
+  // The walk may stall on a stuck process, which is no cost of this count.
+  let waitedMs = 0;
+  const { limits, users } = await countInotify(counter, () => {
+    const askedAt = performance.now();
+    return inotifySeenIn(parts).finally(() => (waitedMs = performance.now() - askedAt));
+  });
   signal.throwIfAborted();
   const use: InotifyUse = {
     limits,
@@ -51,7 +56,7 @@ export async function readInotifyUse(context: ReadContext, parts: Given<'kubelet
     }
   }
 
-  const tookMs = performance.now() - startedAt;
+  const tookMs = performance.now() - startedAt - waitedMs;
   const calmMs = Math.min(Math.max(tookMs * PAUSE.calm, CALM_PAUSE_MS.least), CALM_PAUSE_MS.most);
   if (watch && !counter.isPartial) kept.set(host, { use, until: startedAt + (isNear ? tookMs * PAUSE.near : calmMs) });
   return use;

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { readDeletedFiles } from '../../../../src/evidence/deleted-files/read.ts';
 import { inotifyUse } from '../../../../src/leaks/inotify/index.ts';
@@ -16,11 +17,12 @@ function node(more) {
   });
   const context = { ...countContext({ findDeletedFiles }), ...more };
   /** The holders that a reading at that minute finds, of those that there are. */
-  return async (minute, ...present) => {
+  const read = async (minute, ...present) => {
     clock.mockReturnValue(minute * MINUTE);
     holders = present;
     return (await readDeletedFiles(context, {})).map(({ inode }) => Number(inode));
   };
+  return Object.assign(read, { context });
 }
 
 it.each([
@@ -38,6 +40,15 @@ it('an agent sees at once that a holder has let go, and looks for who else has t
   await read(0, 7);
   expect(await read(1, 8)).toEqual([8]);
   expect(await read(2)).toEqual([]);
+});
+
+it('an agent goes on reporting a holder that it saw while it acted', async () => {
+  const read = node({ watch: {}, youngestMs: 10 * MINUTE });
+  await read(0);
+  read.context.watch = undefined;
+  await read(1, 8);
+  read.context.watch = {};
+  expect(await read(2, 8)).toEqual([8]);
 });
 
 it.each([
@@ -63,5 +74,28 @@ describe.runIf(IS_ROOT)('inotify instances are looked for', () => {
     const parts = { kubelet: {} };
     await Promise.all([inotifyUse.read(context, parts), readDeletedFiles(context, parts).catch(() => undefined)]);
     expect(findInstances.mock.calls.map(([asked]) => asked)).toEqual([places]);
+  });
+
+  it('again soon near the limit, however long that walk has stalled', async () => {
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+    onTestFinished(() => clock.mockRestore());
+    const findInstances = vi.fn(() => [Array(64).fill({ pid: 7, uid: 0 })]);
+    const answers = {
+      tasks: [task(7)],
+      files: { '/proc/sys/fs/inotify/max_user_instances': '128' },
+      async findDeletedFiles() {
+        await setImmediate();
+        clock.mockReturnValue(30_000);
+        throw new Error('stuck');
+      },
+      findInstances,
+      distinctInstances: (all) => all,
+      countWatches: (all) => all.map((one) => ({ ...one, watches: 1 })),
+      findInotifyRefusals: () => [],
+    };
+    const [context, parts] = [{ ...countContext(answers), watch: {}, now: Date.now }, { kubelet: {} }];
+    await Promise.allSettled([readDeletedFiles(context, parts), inotifyUse.read(context, parts)]);
+    await inotifyUse.read(context, { kubelet: {} });
+    expect(findInstances).toHaveBeenCalledTimes(2);
   });
 });
