@@ -50,6 +50,11 @@ it('is not taken from a holder whose sign of life was only late', async () => {
   expect([second.denied.aborted, first.whyLost()]).toEqual([true, undefined]);
 });
 
+it("a plan's own eviction needs the lock, and an undo in the cluster does not", () => {
+  const needs = (action, undoes) => changesNode({ steps: [{ action }], purpose: 'a', undoes }, () => true);
+  expect([needs('evict-pod'), needs('resume-cronjob', 'id')]).toEqual([true, false]);
+});
+
 it('is needed only for a permitted step that changes the node', () => {
   const needs = (action, risk) => changesNode({ intents: [{ action, risk }] }, (step) => step.risk === 'safe');
   expect([needs('unmount', 'safe'), needs('detach-mount', 'disruptive'), needs('delete-job', 'safe')]).toEqual([
