@@ -123,7 +123,10 @@ describeLab('relieve', { disk: '2G', inodes: 30_000 }, (lab) => {
     // This one goes first in the kubelet's order, and is not enough by itself.
     await lab.sh(`kubectl create priorityclass low --value -1
       kubectl run minor --image localhost/busybox:1 --overrides '{"spec":{"priorityClassName":"low"}}' --command -- sh -c 'cd /tmp; seq 2000 | xargs touch; sleep 9999'`);
-    await lab.until('kubectl exec minor -- test -e /tmp/2000');
+    // An exec works before the kubelet reports the pod as Running, and no other is evicted.
+    await lab.until(
+      'kubectl wait pod/minor --for condition=Ready --timeout 0; kubectl exec minor -- test -e /tmp/2000',
+    );
     const both = await relieve(`nodefs.inodesFree>${(await free('iavail')) + 9000}`, ...ALLOW);
     expect(both.report.actions).toMatchObject([
       { target: 'Pod default/minor', outcome: 'skipped', reason: expect.stringContaining('not be enough without') },
