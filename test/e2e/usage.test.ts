@@ -93,6 +93,16 @@ describeLab('what holds space', {}, (lab) => {
     expect(await deleted('10m')).toEqual([]);
   });
 
+  test('between walks an agent follows the holders that it knows, in pods too, until one lets go', async () => {
+    const { stdout, stderr } = await lab.script('test/e2e/deleted-holders.script.ts', 'log-shipper');
+    expect(stderr).toBe('');
+    const { first, followed, released } = JSON.parse(stdout);
+    const log = Object.keys(first).find((path) => path.endsWith('/0.log'));
+    expect([first[log].length, first['/gone'].length]).toEqual([1, 2]);
+    expect(followed).toEqual(first);
+    expect([released[log], released['/gone'], released['/var/late']?.length]).toEqual([undefined, first['/gone'], 1]);
+  });
+
   test('a deleted log that is still written is found at once, in a busy folder too', async () => {
     await hold(
       'writer',
