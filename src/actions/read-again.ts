@@ -1,5 +1,5 @@
 import { readSnapshot } from '../evidence/read.ts';
-import type { PartsOf, Source } from '../evidence/source.ts';
+import { alreadyRead, type PartsOf, type Source } from '../evidence/source.ts';
 import type { ActionContext } from './action.ts';
 
 /**
@@ -14,7 +14,7 @@ export async function readPartsAgain<Wanted extends Source>(
   const known: Record<string, unknown> = context.snapshot.parts;
   const standIns = fromBatch
     .filter(({ name }) => known[name] !== undefined)
-    .map(({ name, role }) => ({ name, role, read: () => Promise.resolve(known[name]) }));
+    .map((source) => alreadyRead(source, known[source.name]));
   const environment = { ...context, consistent: true };
   const { parts, sources } = await readSnapshot(wanted, environment, context.snapshot.origin, standIns);
   const missing = sources.find(({ name, status }) => status !== 'ok' && wanted.some((each) => each.name === name));

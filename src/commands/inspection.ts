@@ -2,7 +2,7 @@ import { InputError } from '../core/errors.ts';
 import { kubelet } from '../evidence/index.ts';
 import { readSnapshot } from '../evidence/read.ts';
 import type { Origin, Snapshot } from '../evidence/snapshot.ts';
-import type { Source } from '../evidence/source.ts';
+import { alreadyRead, type Source } from '../evidence/source.ts';
 import type { KubeApi } from '../platform/kube/api.ts';
 import { connect } from '../platform/kube/connect.ts';
 import type { Timing } from '../platform/kube/timing.ts';
@@ -52,5 +52,5 @@ export async function inspecting<Result>(
 /** A reading that failed, or had something to remark, is made again. */
 function standInsFor(layout?: Snapshot): Source[] {
   const isPlain = layout?.sources.every(({ status, detail }) => status === 'ok' && detail === undefined);
-  return isPlain ? [{ ...kubelet, read: () => Promise.resolve(layout?.parts.kubelet) }] : [];
+  return isPlain ? [alreadyRead(kubelet, layout?.parts.kubelet)] : [];
 }

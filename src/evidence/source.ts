@@ -96,6 +96,16 @@ export function defineSource<Name extends string, Part, Needs extends Source = n
   return { ...source, read: async (context, earlier) => (await source.load())(context, earlier as never) };
 }
 
+/** A stand-in for a source whose part is at hand. */
+export function alreadyRead({ name, role }: Pick<Source, 'name' | 'role'>, part: unknown): Source {
+  return { name, role, read: () => Promise.resolve(part) };
+}
+
+/** The same for all the parts of an earlier reading. */
+export function allAlreadyRead(parts: object): Source[] {
+  return Object.entries(parts).map(([name, part]) => alreadyRead({ name, role: 'other' }, part));
+}
+
 /** One of each name, in the order of its first mention. */
 export function merged(sources: readonly Source[]): Source[] {
   const found = new Map<string, Source>();

@@ -14,7 +14,7 @@ import {
 import type { LedgerWish } from '../../evidence/ledgers/ledger.ts';
 import { readSnapshot, sourceProgress } from '../../evidence/read.ts';
 import type { Origin, Snapshot } from '../../evidence/snapshot.ts';
-import type { Source } from '../../evidence/source.ts';
+import { allAlreadyRead, type Source } from '../../evidence/source.ts';
 import { rules } from '../../leaks/index.ts';
 import { pause } from '../../platform/abort.ts';
 import type { Inspection } from '../inspection.ts';
@@ -76,13 +76,8 @@ export async function withLedgers(snapshot: Snapshot, reach: Reach): Promise<Sna
   if (origin.namespace !== undefined) return snapshot;
   const wish = { budgetMs: SNAPSHOT_BUDGET_MS, progress: reach.progress };
   const ledgers = ledgerSourcesFor(undefined, origin.scopes);
-  const known = Object.entries(snapshot.parts).map(([name, part]): Source => ({
-    name,
-    role: 'other',
-    read: () => Promise.resolve(part),
-  }));
   const wanted = [...ledgers, ...(ledgers.includes(CLUSTER_LEDGERS.summary) ? [summaryPods] : [])];
-  const { sources, parts } = await readLedgers(wanted, wish, origin, reach, known);
+  const { sources, parts } = await readLedgers(wanted, wish, origin, reach, allAlreadyRead(snapshot.parts));
   const isNew = (name: string): boolean =>
     ONLY_FOR_ACCOUNTS.some((source) => source.name === name) && !snapshot.sources.some((other) => other.name === name);
   return {

@@ -3,7 +3,7 @@ import { accountedBy, measures } from '../accounts/account.ts';
 import type { Count, Ledger } from '../ledgers/ledger.ts';
 import { readSnapshot, type ReadEnvironment } from '../read.ts';
 import type { Parts } from '../snapshot.ts';
-import type { Source } from '../source.ts';
+import { allAlreadyRead } from '../source.ts';
 import type { Counted, Reading } from './pressure.ts';
 
 /** A scan should not take as long as `bilge why disk` may. */
@@ -26,13 +26,8 @@ async function countLedgers(context: ReadEnvironment, parts: Partial<Parts>, rea
   const { NODE_LEDGERS, ledgersIn } = await import('../ledgers/index.ts');
   const sources = readings.map(({ signal }) => NODE_LEDGERS[accountedBy(signal)]);
   const only = (ledger: Omit<Ledger, 'entries'>): boolean => readings.some((reading) => measures(reading, ledger));
-  const known = Object.entries(parts).map(([name, part]): Source => ({
-    name,
-    role: 'other',
-    read: () => Promise.resolve(part),
-  }));
   const environment = { ...context, ledgers: { only, budgetMs: BUDGET_MS } };
-  const snapshot = await readSnapshot(sources, environment, { scopes: ['node'] }, known);
+  const snapshot = await readSnapshot(sources, environment, { scopes: ['node'] }, allAlreadyRead(parts));
   return ledgersIn(snapshot, sources)
     .filter(only)
     .map((ledger) => ({ at: snapshot.takenAt, ledger }));
