@@ -170,3 +170,15 @@ test('a suspect that cannot be read fails the source', async () => {
     expect.objectContaining({ name: 'pods', status: 'failed' }),
   );
 });
+
+test("the progress line counts each pod once, whether it is a Job's, finished or only a row", async () => {
+  const many = (make) => Array.from({ length: 500 }, (_, n) => make(`p-${n}`)).flat();
+  const cluster = new TabledCluster(
+    many((name) => running(`web-${name}`, on('node-1'))),
+    evicted(500),
+    many((name) => labelled([finishedJob(name), podOf(name)], UID_LABEL)),
+  );
+  const counts = [];
+  await read(cluster, { onSources: (_, { done, unit }) => unit === 'pods' && counts.push(done) });
+  expect([...new Set(counts)]).toEqual([500, 1000, 1500]);
+});
