@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import { RelayedApi } from '../../../src/commands/remote/serve.ts';
 import { clockOf } from '../../../src/commands/session.ts';
 import { ServerClock } from '../../../src/platform/kube/server-clock.ts';
+import { holdTime } from '../hold-time.ts';
 
 const HOUR = 3_600_000;
 
@@ -16,6 +17,7 @@ it.each([
   ['is not given', () => undefined],
   ['cannot be read', () => 'soon'],
 ])("keeps this machine's time when the server's %s", (_, date) => {
+  holdTime('Date', 'performance');
   const clock = against(date());
   const before = Date.now();
   expect(clock.now()).toBeGreaterThanOrEqual(before);

@@ -3,6 +3,7 @@ import { campaign, type Term } from '../../../src/daemon/controller/election.ts'
 import { Lease } from '../../../src/daemon/write-lease.ts';
 import { untilAborted } from '../../../src/platform/abort.ts';
 import { ApiError, type KubeApi } from '../../../src/platform/kube/api.ts';
+import { holdTime } from '../hold-time.ts';
 
 const log = { debug() {}, info() {}, warn() {}, error() {} };
 const { signal } = new AbortController();
@@ -92,6 +93,7 @@ describe('an election', () => {
     untilAborted(new Promise<void>(() => undefined), signal).catch(() => undefined);
 
   test('abandons the step of a leader that is cut off, before another leads', async () => {
+    holdTime('performance', 'setTimeout', 'clearTimeout');
     const { party, state } = server();
     const story: string[] = [];
     const lead = (name: string) => (term: Term) => {
@@ -108,6 +110,7 @@ describe('an election', () => {
   });
 
   test('renews while a stopping leader finishes its step, and then frees the Lease', async () => {
+    holdTime('performance', 'setTimeout', 'clearTimeout');
     const { party, state } = server();
     let wasAbandoned: boolean | undefined;
     const a = candidate(party('a', 6000), async (term) => {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Informer } from '../../../src/daemon/informer.ts';
 import type { Client } from '../../../src/platform/kube/client.ts';
+import { holdTime } from '../hold-time.ts';
 import { certificateFor } from '../platform/certificate.ts';
 import { connected, folderWith, kubeconfig, TOKEN } from '../platform/stand-in.ts';
 import { quietLog } from './readings.ts';
@@ -50,11 +51,12 @@ async function scene({ headers = {}, http2 = true } = {}) {
   const stop = new AbortController();
   const running = informer.run(stop.signal);
   onTestFinished(() => stop.abort());
-  await informer.synced(stop.signal);
+  await until(() => expect(informer.whyBehind()).toBeUndefined());
   return { informer, watches, seen, wires, client, stop, running };
 }
 
 test('a quiet watch outlasts the limit on silence, brings what changes, and is followed by another long one', async () => {
+  holdTime('setTimeout', 'clearTimeout', 'setInterval', 'clearInterval');
   const { informer, watches, seen, wires, client, stop, running } = await scene();
   await until(() => expect(seen.pings).toBeGreaterThanOrEqual(3));
   expect([informer.whyBehind(), watches.length]).toEqual([undefined, 1]);

@@ -1,7 +1,8 @@
 import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { changesNode, NodeLock } from '../../../src/engine/lock.ts';
+import { holdTime } from '../hold-time.ts';
 import { scratchFolder } from '../scratch-folder.ts';
 
 const NEVER = new AbortController().signal;
@@ -42,11 +43,14 @@ it('has the node read again if another run came and went since the reading began
 });
 
 it('is not taken from a holder whose sign of life was only late', async () => {
+  holdTime('performance', 'setInterval', 'clearInterval');
   const { run, path } = runs();
   const [first, second] = [run('first'), run('second')];
   await first.take(NEVER);
   utimesSync(path, 1, 1);
-  await second.take(NEVER);
+  let hasEnded = false;
+  void second.take(NEVER).then(() => (hasEnded = true));
+  await vi.waitUntil(() => hasEnded, 20_000);
   expect([second.denied.aborted, first.whyLost()]).toEqual([true, undefined]);
 });
 

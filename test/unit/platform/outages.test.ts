@@ -1,5 +1,5 @@
-import type { IncomingMessage } from 'node:http';
-import { describe, expect, test, vi } from 'vitest';
+import { ClientRequest, type IncomingMessage } from 'node:http';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { KubeApi } from '../../../src/platform/kube/api.ts';
 import { clientOf, json, plain, standIn, status, type Answer } from './stand-in.ts';
 
@@ -14,11 +14,28 @@ function only(part: string, answer: Answer): Answer {
   return (response, request) => (request.url?.includes(part) ? answer : json({ items: [] }))(response, request);
 }
 
+/** Fake timers do not reach a socket's. So silence is timed only from when a request meets an answer that `stall` wraps. */
+function timingOnlyStalls(): (answer: Answer) => Answer {
+  const real = ClientRequest.prototype.setTimeout;
+  const starts = new Map<string, () => unknown>();
+  const spy = vi.spyOn(ClientRequest.prototype, 'setTimeout').mockImplementation(function (ms, expire) {
+    starts.set(`${this.method} ${this.path}`, () => real.call(this, ms, expire));
+    return this;
+  });
+  onTestFinished(() => spy.mockRestore());
+  return function stall(answer) {
+    return (response, request) => {
+      answer(response, request);
+      starts.get(`${request.method} ${request.url}`)?.();
+    };
+  };
+}
+
 describe('a server that has stopped answering', () => {
   const timing = { doubtMs: 200, silenceMs: 600_000 };
 
   test('is waited for once, however many reads follow', async () => {
-    const { url, requests } = await standIn(silence);
+    const { url, requests } = await standIn(timingOnlyStalls()(silence));
     const api = await clientOf(url, timing);
     for (const path of [PODS, '/api/v1/nodes', job(1)])
       await expect(all(api, path)).rejects.toThrow('stopped answering');
@@ -39,7 +56,8 @@ describe('a server that has stopped answering', () => {
   });
 
   test.each([0, 300])('is asked again when a hold of %i ms ends', async (holdMs) => {
-    const api = await clientOf((await standIn(silence, silence, json({ items: [1] }))).url, { ...timing, holdMs });
+    const mute = timingOnlyStalls()(silence);
+    const api = await clientOf((await standIn(mute, mute, json({ items: [1] }))).url, { ...timing, holdMs });
     await expect(all(api)).rejects.toThrow('stopped answering');
     await vi.waitFor(async () => expect(await all(api)).toEqual([1]), { timeout: 10_000 });
   });
@@ -49,6 +67,7 @@ describe('a server that is alive', () => {
   test.each([plain(200, 'ok'), status(403, 'no'), plain(500, 'etcd failed')])(
     'is waited for while it is slow: %#',
     async (probed) => {
+      timingOnlyStalls();
       let finish = (): unknown => undefined;
       const slow: Answer = (response, request) => (finish = () => json({ items: [1] })(response, request));
       const { url, requests } = await standIn(slow, probed);
@@ -62,13 +81,15 @@ describe('a server that is alive', () => {
   test.each<Answer>([silence, (response) => response.write('{"items":[1,')])(
     'is asked again when one connection stalls: %#',
     async (stall) => {
-      const api = await clientOf((await standIn(stall, json({ items: [1, 2] }))).url, { silenceMs: 500 });
+      const api = await clientOf((await standIn(timingOnlyStalls()(stall), json({ items: [1, 2] }))).url, {
+        silenceMs: 500,
+      });
       expect(await all(api)).toEqual([1, 2]);
     },
   );
 
   test('gets one full wait, and then short ones', async () => {
-    const { url, requests } = await standIn(only('/api', silence));
+    const { url, requests } = await standIn(only('/api', timingOnlyStalls()(silence)));
     const api = await clientOf(url, { silenceMs: 1500, doubtMs: 500 });
     await expect(all(api)).rejects.toThrow('no answer in 1.25s');
     await expect(all(api, '/api/v1/nodes')).rejects.toThrow('no answer in 1.25s');
@@ -90,7 +111,7 @@ describe('a server that is alive', () => {
   );
 
   test('is spared the writes of a kind that keeps failing, which are known not to be made', async () => {
-    const { url, requests } = await standIn(only('/jobs/', silence));
+    const { url, requests } = await standIn(only('/jobs/', timingOnlyStalls()(silence)));
     const api = await clientOf(url, { silenceMs: 500, doubtMs: 500 });
     await expect(api.send('DELETE', job(1), {})).rejects.toThrow('may or may not have been made');
     await expect(api.send('DELETE', job(2), {})).rejects.toThrow(/^not sent, [^;]*$/);

@@ -95,6 +95,8 @@ test.each(['garbage', 'another key', 'another name', 'expiry', 'deletion'])(
 );
 
 async function serving(cluster: Cluster) {
+  // The stand-in takes its own port first, or it might take this one.
+  await cluster.options();
   const probe = createServer().listen(0, '127.0.0.1');
   await once(probe, 'listening');
   const webhookListen = { host: '127.0.0.1', port: (probe.address() as AddressInfo).port };

@@ -5,6 +5,7 @@ import { Sightings } from '../../../../src/platform/host.ts';
 import { WorkerPool } from '../../../../src/platform/workers/pool.ts';
 import { StuckCalls } from '../../../../src/platform/workers/stuck-calls.ts';
 import { mount } from '../../evidence/fixture-node.ts';
+import { holdTime } from '../../hold-time.ts';
 import { scratchFolder } from '../../scratch-folder.ts';
 
 /** A real worker blocks only on a hung mount, which takes the lab. */
@@ -29,6 +30,7 @@ function leanWorkers() {
 
 describe('lean workers', () => {
   it('share one child, which outlasts a reading unless it holds something, and leave nothing on the signal', async () => {
+    holdTime('setTimeout', 'clearTimeout');
     const { workers, signal, call } = leanWorkers();
     const pids = new Set(await Promise.all(Array.from({ length: 50 }, () => call('pid'))));
     expect(pids.size).toBe(1);
@@ -41,6 +43,7 @@ describe('lean workers', () => {
   });
 
   it('take the calls that can wait last, in the order in which they came', async () => {
+    holdTime('setTimeout', 'clearTimeout');
     const { workers, signal } = leanWorkers();
     const order = [];
     const ask = (name, canWait) => workers.call({ name, values: [] }, { signal, canWait }).then(() => order.push(name));
@@ -49,10 +52,14 @@ describe('lean workers', () => {
   });
 
   it('start one more child for all that wait behind a blocked call', async () => {
+    holdTime('setTimeout', 'clearTimeout');
     const { workers, call } = leanWorkers();
+    await call('pid');
     const giveUp = new AbortController();
     const blocked = workers.call({ name: 'hang', values: [] }, { signal: giveUp.signal, deadlineMs: 600_000 });
-    expect(new Set(await Promise.all([call('pid'), call('pid'), call('pid')])).size).toBe(1);
+    const waiting = Promise.all([call('pid'), call('pid'), call('pid')]);
+    vi.advanceTimersByTime(2000);
+    expect(new Set(await waiting).size).toBe(1);
     giveUp.abort(new Error('enough'));
     await expect(blocked).rejects.toThrow('enough');
   });
