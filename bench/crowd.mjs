@@ -11,6 +11,7 @@ import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
+import { NOT_DUE } from '../test/lab/schedule.mjs';
 import { Etcd } from './etcd.mjs';
 import { podCloner } from './protobuf.mjs';
 
@@ -44,7 +45,7 @@ function makeModels() {
     template: template('web', 'localhost/busybox:1', 'Always'),
   });
   create('batch/v1', 'CronJob', 'model', {
-    schedule: '0 0 1 1 *',
+    schedule: NOT_DUE,
     jobTemplate: { spec: { template: template('model', 'localhost:1/absent', 'Never') } },
   });
   run(`kubectl create job model-run --from cronjob/model

@@ -68,9 +68,17 @@ describeLab('a reclaiming agent', { disk: '3G', inodes: 30_000 }, (lab) => {
       lab.sh(`kubectl get --raw /metrics | grep '^apiserver_request_total{' |
         grep -E 'resource="pods",scope="cluster".*verb="LIST"|resource="nodereports".*verb="(PUT|POST)"'`);
     await afterReadings(6);
-    const before = await requests();
+    // PIDs are the whole machine's, and another lab can move them by enough to be worth a write.
+    const pidShare = async () => {
+      const { used, limit } = (await published()).report.limits.find(({ name }) => name === 'pid.available');
+      return used / limit;
+    };
+    const [share, before] = [await pidShare(), await requests()];
     await afterReadings(4);
-    expect(await requests()).toBe(before);
+    const after = await requests();
+    const hasDrifted = Math.abs((await pidShare()) - share) >= 0.05;
+    const unexplained = (text) => text.split('\n').filter((line) => !hasDrifted || !line.includes('nodereports'));
+    expect(unexplained(after)).toEqual(unexplained(before));
     expect([await condition(), await mountsMatching(lab, new RegExp(orphan))]).toEqual(['Leaks', [expect.anything()]]);
   });
 

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { installChart, loadImage } from '../lab/chart.ts';
 import { describeLab } from '../lab/harness.ts';
+import { NOT_DUE } from '../lab/schedule.mjs';
 import { ADMISSION, admissionTests } from './controller/admission.ts';
 
 const ABSENT = 'localhost:1/busybox:does-not-exist';
@@ -43,7 +44,7 @@ describeLab('the controller', {}, (lab) => {
       kind: 'CronJob',
       metadata: { name, annotations: { 'kubebilge.dev/max-jobs': '10', ...annotations } },
       spec: {
-        schedule: '0 0 1 1 *',
+        schedule: NOT_DUE,
         concurrencyPolicy: 'Allow',
         suspend: true,
         jobTemplate: { spec: { template: { spec } } },
@@ -131,8 +132,11 @@ describeLab('the controller', {}, (lab) => {
     await lab.kubectl('patch', 'cronjob', 'tick', '-p', '{"spec":{"suspend":false}}');
     let [newest] = await arrive('tick', 3);
     for (const age of [2, 1]) {
-      // The back-off comes some seconds after the first failure, which the controller has seen by then.
+      // The back-off comes after the first failure, which the controller has seen by then.
       await lab.until(`kubectl get pods -l job-name=${newest} -o yaml | grep ImagePullBackOff`);
+      // The successor's creation time is in whole seconds, and must not come before that.
+      const nextSecond = Math.ceil(Date.now() / 1000) * 1000;
+      await lab.until(() => Date.now() >= nextSecond);
       [newest] = await arrive('tick', age);
       await lab.until(async () => (await jobsOf('tick')).length === 1);
       expect(await jobsOf('tick')).toEqual([newest]);

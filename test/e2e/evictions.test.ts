@@ -51,6 +51,10 @@ describeLab('evictions', { disk: '3G' }, (lab) => {
     spec: podSpec(`${script}; touch /work/ready; exec sleep 1000000`),
   });
 
+  /** An exec works before the kubelet reports the pod as Running, and no other is evicted. */
+  const untilReady = (name) =>
+    lab.until(async () => (await uidOf(name)) && lab.sh(`kubectl exec ${name} -- test -e /work/ready; echo ready`));
+
   /** Puts 400 MiB in the hog's emptyDir, and gives a target that takes half of them back. */
   async function fillHog() {
     await lab.until(() => uidOf('hog'));
@@ -95,7 +99,7 @@ podPidsLimit: ${POD_PIDS}" >>/etc/lab/kubelet.yaml
       ['on', ''],
     ])('relieve spares a pod with a mount %s its emptyDir', async (_, below) => {
       await lab.apply(bare('holder', 'head -c 150m /dev/zero >/cache/big'));
-      await lab.until('kubectl exec holder -- test -e /work/ready');
+      await untilReady('holder');
       const path = workOf(await uidOf('holder')) + below;
       await lab.sh(`mkdir -p ${path}; mount --bind /var/precious/set ${path}`);
       const { report } = await lab.report('relieve', '--target', await memoryTarget(100), ...EVICT);
@@ -220,7 +224,7 @@ spec: {policyName: tell, validationActions: [Deny]}`);
   describe('under pressure', () => {
     test("of the pods' memory: bilge agrees with the kubelet, and evicts the pod that holds it", async () => {
       await lab.apply(bare('greedy', 'head -c 400m /dev/zero >/cache/big'));
-      await lab.until('kubectl exec greedy -- test -e /work/ready');
+      await untilReady('greedy');
       await lab.until(async () => {
         const summary = JSON.parse(await lab.kubectl('get', '--raw', '/api/v1/nodes/node-1/proxy/stats/summary'));
         const { memory } = summary.node.systemContainers.find(({ name }) => name === 'pods');
@@ -235,7 +239,7 @@ spec: {policyName: tell, validationActions: [Deny]}`);
     // The signal is the whole machine's, so the pod takes far more than other labs' comings and goings.
     test('of PIDs: it evicts the pod that holds them', async () => {
       await lab.apply(bare('forker', 'for n in $(seq 1500); do sleep 1000000 & done'));
-      await lab.until('kubectl exec forker -- test -e /work/ready');
+      await untilReady('forker');
       const target = `pid.available>${(await available('pid.available')) + 750}`;
       const { status, report } = await lab.report('relieve', '--target', target, ...EVICT);
       expect([status, report.actions]).toMatchObject([0, [{ target: 'Pod default/forker', outcome: 'done' }]]);

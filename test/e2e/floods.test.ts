@@ -36,7 +36,7 @@ describeLab('floods of pods and Jobs', (lab) => {
   });
 
   test("old Jobs and a deleted Job's pod go only when that is allowed", async () => {
-    await lab.sh(`echo 'rules: {finished-jobs: {thresholds: {age: 1s}}}' >/run/any-age.yaml`);
+    await lab.sh(`echo 'rules: {finished-jobs: {thresholds: {age: 0s}}}' >/run/any-age.yaml`);
     await giveDependent(
       'of-job',
       (await names('jobs')).find((name) => name.includes('report')),

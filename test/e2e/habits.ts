@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import type { Report } from '../../src/core/report.ts';
 import type { Lab } from '../lab/harness.ts';
+import { NOT_DUE } from '../lab/schedule.mjs';
 import { ANY_AGE } from './node-state.ts';
 
 /** Uses namespaces of its own, and makes no pod: each has a CronJob whose runs a quota keeps from starting. */
@@ -18,7 +19,7 @@ export function describeHabits(lab: Lab): void {
         for team in ${TEAMS.join(' ')}; do
           kubectl create namespace $team
           kubectl -n $team create quota none --hard pods=0
-          kubectl -n $team create cronjob tick --schedule '0 0 1 1 *' --image localhost/busybox:1
+          kubectl -n $team create cronjob tick --schedule '${NOT_DUE}' --image localhost/busybox:1
           kubectl -n $team create job x --from cronjob/tick --dry-run=client -o json | jq '. as $job | range(12) as $run | $job
             | .metadata.name = "tick-\\(29000000 + $run)"
             | .metadata.annotations = {"batch.kubernetes.io/cronjob-scheduled-timestamp": ((29000000 + $run) * 60 | todate)}' >/tmp/$team.json

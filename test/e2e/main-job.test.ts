@@ -1,7 +1,16 @@
 import { expect, it } from 'vitest';
 import { describeLab } from '../lab/harness.ts';
+import { NOT_DUE } from '../lab/schedule.mjs';
 import { expectValidReport } from '../schema.ts';
-import { ANY_AGE, EVERYTHING, healthyState, MiB, mountsMatching, outcomesOf } from './node-state.ts';
+import {
+  ANY_AGE,
+  EVERYTHING,
+  healthyState,
+  MiB,
+  mountsMatching,
+  outcomesOf,
+  untilAllRunsAreStuck,
+} from './node-state.ts';
 
 describeLab('scan and reclaim', (lab) => {
   let healthy;
@@ -27,8 +36,8 @@ describeLab('scan and reclaim', (lab) => {
     await Promise.all([lab.fault('tmpfs-oom-loop'), lab.fault('tmpfs-busy', 'cronjob-pileup')]);
     await lab.fault('tmpfs-orphan');
     // A tick in the middle of a test would add a run to those that are counted.
-    await lab.kubectl('patch', 'cronjob', 'hello', '-p', '{"spec":{"schedule":"0 0 1 1 *"}}');
-    await lab.until(`! kubectl get pods | grep -E '^hello-.*(Pending|ContainerCreating)'`);
+    await lab.kubectl('patch', 'cronjob', 'hello', '-p', JSON.stringify({ spec: { schedule: NOT_DUE } }));
+    await untilAllRunsAreStuck(lab);
     // Where the runtime missed the OOM kill, the finding waits for the kubelet to measure the pod.
     let status, report;
     await lab.until(async () => {

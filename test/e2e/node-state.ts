@@ -33,3 +33,9 @@ export async function plantOrphan(lab, script) {
     ${script}`);
   return pod;
 }
+
+/** For `fault cronjob-pileup`. A tick may have made a Job that has no pod yet. */
+export function untilAllRunsAreStuck(lab) {
+  return lab.until(`jobs=$(kubectl get jobs -o name | grep -c /hello-)
+    (($(kubectl get pods | grep -cE '^hello-.*(ImagePullBackOff|ErrImagePull)') == jobs))`);
+}

@@ -167,7 +167,9 @@ describeLab('the chart, as it is installed by default', (lab) => {
 
   test('leaves nothing in the API when it is uninstalled', async () => {
     await uninstallChart(lab);
-    await lab.until('test -z "$(kubectl -n bilge get pods -o name)"');
+    // The cluster's controllers remove these, each in its own time.
+    await lab.until(`left=$(kubectl get pods,crds,controllerrevisions,replicasets,endpoints,endpointslices -A -o name)
+      ! grep bilge <<<"$left"`);
     const kinds = await lab.sh(`kubectl api-resources --verbs list -o name | grep -vE '^(events|componentstatuses)'`);
     const left = await lab.sh(`kubectl get ${kinds.trim().replaceAll('\n', ',')} -A -o name | grep bilge`);
     expect(left).toBe('namespace/bilge\n');

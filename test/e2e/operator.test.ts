@@ -1,8 +1,9 @@
 import { beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { describeLab } from '../lab/harness.ts';
+import { NOT_DUE } from '../lab/schedule.mjs';
 import { describeHabits } from './habits.ts';
-import { ANY_AGE, outcomesOf } from './node-state.ts';
+import { ANY_AGE, outcomesOf, untilAllRunsAreStuck } from './node-state.ts';
 
 describeLab('at the keyboard', (lab) => {
   const CLUSTER = ['--scope', 'cluster', ...ANY_AGE];
@@ -25,9 +26,9 @@ describeLab('at the keyboard', (lab) => {
       'cronjob',
       'hello',
       '-p',
-      '{"metadata":{"labels":{"team":"a"}},"spec":{"schedule":"0 0 1 1 *"}}',
+      JSON.stringify({ metadata: { labels: { team: 'a' } }, spec: { schedule: NOT_DUE } }),
     );
-    await lab.until(`! kubectl get pods | grep -E '^hello-.*(Pending|ContainerCreating)'`);
+    await untilAllRunsAreStuck(lab);
   });
 
   it('prints the same findings as JSON and as YAML, and as a kubectl plugin', async () => {

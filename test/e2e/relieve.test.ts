@@ -132,6 +132,10 @@ describeLab('relieve', { disk: '2G', inodes: 30_000 }, (lab) => {
       { target: 'Pod default/minor', outcome: 'skipped', reason: expect.stringContaining('not be enough without') },
     ]);
     await lab.sh('kubectl delete pdb hog; kubectl delete pod minor --now');
+    // The kubelet may leave its dead container until the next collection, and relieve would remove that.
+    await lab.until(
+      `left=$(ctr -n k8s.io containers ls -q 'labels."io.kubernetes.container.name"==minor'); test -z "$left"`,
+    );
   });
 
   it('evicts nobody after a step has failed', async () => {

@@ -90,7 +90,9 @@ describeLab('--node', { disk: '3G' }, (lab) => {
       metadata: { name: 'hog' },
       spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
     });
-    await lab.until('ls /var/lib/kubelet/pods/*/volumes/*/data/done');
+    await lab.until(
+      'kubectl wait pod -l app=hog --for condition=Ready --timeout 0; ls /var/lib/kubelet/pods/*/volumes/*/data/done',
+    );
     const { report: why } = await lab.report('why', 'disk', '--kubeconfig', '/tmp/operator', '--node', 'node-1');
     expect(why.accounts.find(({ name }) => name === '/var').holders).toContainEqual(
       expect.objectContaining({ subject: { kind: 'ReplicaSet', namespace: 'default', name: 'hog' } }),

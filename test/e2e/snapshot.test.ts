@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { describeLab } from '../lab/harness.ts';
+import { NOT_DUE } from '../lab/schedule.mjs';
 import { expectValidReport } from '../schema.ts';
 
 const SECRET = 'planted-secret-value';
@@ -34,7 +35,7 @@ describeLab('saved evidence', (lab) => {
       kind: 'CronJob',
       metadata: { name: 'planted' },
       spec: {
-        schedule: '0 0 1 1 *',
+        schedule: NOT_DUE,
         jobTemplate: { spec: { template: { spec: { restartPolicy: 'Never', containers } } } },
       },
     });
@@ -68,7 +69,7 @@ describeLab('saved evidence', (lab) => {
 ---
 {${admission}, kind: ValidatingAdmissionPolicyBinding, spec: {policyName: talkative, validationActions: [Deny]}}
 ---
-{apiVersion: batch/v1, kind: CronJob, metadata: {name: refused}, spec: {schedule: 0 0 1 1 *, jobTemplate: {spec: {template: {
+{apiVersion: batch/v1, kind: CronJob, metadata: {name: refused}, spec: {schedule: ${NOT_DUE}, jobTemplate: {spec: {template: {
   metadata: {labels: {refused: 'yes'}}, spec: {restartPolicy: Never, containers: [{name: main, image: absent}]}}}}}}`;
     await lab.apply(manifests);
     await lab.until(`kubectl run try --image absent -l refused=yes --dry-run=server 2>&1 | grep -q ${SECRET}`);

@@ -289,7 +289,7 @@ describeLab("teardown and what is not Kubernetes'", { stack: 'old' }, (lab) => {
 
   it('with a runtime that does not answer, leaves the pods that it could not stop all that they have', async () => {
     await lab.sh(
-      `systemctl start kubelet; kubectl delete pods --all --force; kubectl run left --image localhost/busybox:1; kubectl wait pod/left --for condition=Ready --timeout 120s`,
+      `kubectl delete pods --all --force; systemctl start kubelet; kubectl run left --image localhost/busybox:1; kubectl wait pod/left --for condition=Ready --timeout 120s`,
     );
     const uid = await lab.kubectl('get', 'pod/left', '-o', 'jsonpath={.metadata.uid}');
     await plantOrphan(lab, 'memory cache 1M');
@@ -313,7 +313,7 @@ describeLab("teardown and what is not Kubernetes'", { stack: 'old' }, (lab) => {
   it("with a runtime that went with the kubelet, stops the containers' scopes, though there is no dbus-daemon", async () => {
     await lab.sh(`sed -i 's/cgroupfs/systemd/' /etc/lab/kubelet.yaml
       printf '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]\\nruntime_type = "io.containerd.runc.v2"\\noptions = { SystemdCgroup = true }\\n' >>/etc/containerd/config.toml
-      systemctl restart containerd kubelet; kubectl delete pods --all --force
+      kubectl delete pods --all --force; systemctl restart containerd kubelet
       kubectl run scoped --image localhost/busybox:1; kubectl wait pod/scoped --for condition=Ready --timeout 120s
       systemctl stop kubelet containerd; mount --bind /dev/null /run/dbus/system_bus_socket`);
     expect(await lab.bilge(...TEARDOWN, '--kubelet-root', '/var/precious')).toMatchObject({

@@ -17,6 +17,7 @@ import {
 } from './several-nodes.ts';
 import { installChart, loadImage } from '../lab/chart.ts';
 import { describeLab } from '../lab/harness.ts';
+import { NOT_DUE } from '../lab/schedule.mjs';
 import { expectValidReport } from '../schema.ts';
 
 const PAUSE_SECONDS = 12;
@@ -158,7 +159,7 @@ describeLab('three nodes', { nodes: 3 }, (lab) => {
     });
 
     test('admit no more of a burst than the cap', async () => {
-      await lab.sh(`kubectl create cronjob burst --image localhost/busybox:1 --schedule '0 0 1 1 *'
+      await lab.sh(`kubectl create cronjob burst --image localhost/busybox:1 --schedule '${NOT_DUE}'
         kubectl patch cronjob burst -p '{"spec": {"jobTemplate": {"spec": {"suspend": true}}}}'
         seq ${2 * CAP} | xargs -P 0 -I % kubectl create job burst-% --from cronjob/burst || true`);
       expect(await jobsOf('burst')).toHaveLength(CAP);

@@ -1,6 +1,7 @@
 // The webhook's tests. They run in the controller's suite, to share its lab and its release.
 import { expect, test } from 'vitest';
 import type { Lab } from '../../lab/harness.ts';
+import { NOT_DUE } from '../../lab/schedule.mjs';
 
 const CAP = 3;
 export const ADMISSION = {
@@ -20,7 +21,7 @@ const STUCK = {
 function cronJob(name: string, spec: object = {}, annotations: object = {}): object {
   const jobTemplate = { spec: { template: { spec: STUCK } } };
   const metadata = { name, annotations };
-  return { apiVersion: 'batch/v1', kind: 'CronJob', metadata, spec: { schedule: '0 0 1 1 *', jobTemplate, ...spec } };
+  return { apiVersion: 'batch/v1', kind: 'CronJob', metadata, spec: { schedule: NOT_DUE, jobTemplate, ...spec } };
 }
 
 /** They need two replicas, installed with ADMISSION. */

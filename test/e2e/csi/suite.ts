@@ -63,6 +63,9 @@ export function findAndReclaim(lab: Lab, scene: CsiScene): void {
     await scene.untilCalled('unstage', 'unstage-fails');
     await lab.until(`kubectl get pod unpublish-lies -o 'jsonpath={.status.phase}' | grep -E 'Succeeded|Failed'
       test ! -e ${scene.publishedAt('metadata-lost')}`);
+    // A pod claims its volume until the API has it as ended.
+    await lab.until(`left=$(kubectl get pods metadata-lost unstage-fails staged-driverless --ignore-not-found -o json)
+      jq -se 'all(.[].items[]; .status.phase | IN("Succeeded", "Failed"))' <<<"$left"`);
 
     expect((await scene.bilge('scan')).findings).toEqual({
       'terminated-pod-volume unpublish-fails': containing('disruptive: CSI driver disk.lab is still registered'),

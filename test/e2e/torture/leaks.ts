@@ -2,6 +2,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { NOT_DUE } from '../../lab/schedule.mjs';
 import { api, list, mountPoints, pathOf, PODS, sh, until } from './node.ts';
 import type { Scene } from './scene.ts';
 
@@ -38,7 +39,7 @@ async function pileUp(scene: Scene, name: string, ownsClaim: boolean): Promise<v
   const ownerOf = ({ apiVersion, kind, metadata: { name, uid } }) => [
     { apiVersion, kind, name, uid, controller: true },
   ];
-  const cronJob = await scene.create('CronJob', name, { spec: { schedule: '0 0 29 2 *', jobTemplate: { spec } } });
+  const cronJob = await scene.create('CronJob', name, { spec: { schedule: NOT_DUE, jobTemplate: { spec } } });
   for (const age of [4, 3, 2, 1]) {
     const minute = Math.floor(Date.now() / 60_000) - age;
     const annotations = { 'batch.kubernetes.io/cronjob-scheduled-timestamp': new Date(minute * 60_000).toISOString() };

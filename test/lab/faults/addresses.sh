@@ -14,7 +14,10 @@ ip-leak() { ## a failing CNI plugin loses one pod address at each try
   load_cni_config
   for n in 1 2 3; do pod ip-leak-$n "containers: [{name: main, image: '$image'}]"; done
   await "((\$(lease_count) >= $before + 3))"
+  local uid uids=$(for n in 1 2 3; do uid_of ip-leak-$n && echo; done)
   kubectl delete pod ip-leak-{1,2,3} --force --wait=false &>/dev/null
+  # A try that is under way may take one more address. A pod's folder goes only after its last.
+  for uid in $uids; do await "! test -e $pods/$uid"; done
 }
 
 slow-sandbox() { ## no leak: a chained CNI plugin holds up the pod `slow` until /run/slow-plugin is removed

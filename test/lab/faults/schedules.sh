@@ -45,7 +45,7 @@ sound-schedules() { ## no leak: a run that is long and at work, a native sidecar
   every_minute native 'concurrencyPolicy: Forbid' "initContainers: [{name: mesh-proxy, restartPolicy: Always, $endless_work}], containers: [$quick_work]"
   every_minute paused 'suspend: true' "containers: [$quick_work]"
   for name in long native paused; do make_due $name; done
-  kubectl create cronjob yearly --schedule @yearly --image "$image" >/dev/null
+  kubectl create cronjob yearly --schedule "$not_due" --image "$image" >/dev/null
   await 'kubectl get -n long pods | grep Running'
 }
 
