@@ -27,6 +27,12 @@ describeLab('orphaned pod folders and staging mounts', (lab) => {
       ...spec,
     },
   });
+  /** Runs a command in the background as soon as someone has an inotify watch on the path. */
+  const onceWatched = (path, command) =>
+    lab.sh(`script=$(mktemp)
+      echo "until find /proc/[0-9]*/fd -lname anon_inode:inotify | sed s,/fd/,/fdinfo/, | xargs cat |
+        grep -q ' ino:$(printf %x $(stat -c %i ${path})) '; do sleep 0.1; done; ${command}" >$script
+      systemd-run --quiet -p DefaultDependencies=no sh $script`);
   const uidOf = (name) => lab.kubectl('get', 'pod', name, '-o', 'jsonpath={.metadata.uid}');
 
   it.each(['openat2', 'mount-id'])(
@@ -247,7 +253,14 @@ describeLab('orphaned pod folders and staging mounts', (lab) => {
       });
     }
 
+    // Another run's reading is not the kubelet's clean-up, nor a sign that the kubelet tracks the volume.
+    const volumes = `${tracked}/volumes/kubernetes.io~csi`;
+    await onceWatched(volumes, `timeout 2 sh -c 'while ls ${volumes}; do sleep 0.1; done'`);
+    expect((await lab.report('scan', '--rule', 'orphaned-pod-dir', ...ANY_AGE)).report.findings).toMatchObject([
+      { remedy: { risk: 'manual' } },
+    ]);
     await lab.sh('systemctl stop kubelet');
+    await onceWatched(`${volumes}/rebuilt/vol_data.json`, `cat ${volumes}/rebuilt/vol_data.json`);
     expect(outcomesOf(await reclaim('orphaned-pod-dir'))).toEqual(['remove-pod-dir done']);
   });
 });

@@ -15,11 +15,14 @@ import type { PodMountOperations } from '../worker.ts';
 import { hasMountedVolume, isInRuntime, type FolderContents, type OrphanFolder } from './orphans.ts';
 
 const WATCH_MS = 1000;
-/** A watch ends with its worker, which another call's missed deadline can kill. */
+/**
+ * A watch ends with its worker, which another call's missed deadline can kill. And anyone may fire it once, such as
+ * the rule for staging mounts, in this run or an agent's. Only the kubelet fires it every time.
+ */
 const ATTEMPTS = 3;
-/** The kubelet's passes are two seconds apart. One opening could be anyone's, such as another run's. */
-const VISITS = 2;
-const VISITS_DEADLINE_MS = 10_000;
+/** The kubelet makes a pass every two seconds. Visits that are closer than this could all be another run's attempts. */
+const VISITS_APART_MS = (ATTEMPTS - 0.5) * WATCH_MS;
+const VISITS_DEADLINE_MS = 12_000;
 const POLL_MS = 500;
 
 /** Takes a closer look at the folders of pods that have gone. No other pod's is opened. */
@@ -77,7 +80,7 @@ export async function readFolderContents(
   const contents = new Map<string, FolderContents>();
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const surveys = new Map<string, Survey>();
-    for (const podUid of podUids.filter((uid) => contents.get(uid)?.tracked === undefined))
+    for (const podUid of podUids.filter((uid) => contents.get(uid)?.tracked !== false))
       surveys.set(podUid, await read('surveyKubeletTree', root, ['pods', podUid], { watchMetadata: true }));
     if ([...surveys.values()].some(({ metadata }) => metadata.length > 0)) await sleep(watchMs, undefined, { signal });
 
@@ -108,18 +111,15 @@ async function givenUpByKubelet(
   const read = host.reader<PodMountOperations>({ signal });
   if (podUids.length === 0 || (await read('processState', pid))?.isSuspended !== false) return new Set();
 
-  const waiting = new Map<string, { visits: number; watch?: FilesystemWatch }>(
-    podUids.map((uid) => [uid, { visits: 0 }]),
-  );
+  const waiting = new Map<string, { visitedAt?: number; watch?: FilesystemWatch }>(podUids.map((uid) => [uid, {}]));
   for (const end = performance.now() + VISITS_DEADLINE_MS; waiting.size > 0 && performance.now() < end;) {
     await sleep(POLL_MS, undefined, { signal });
     for (const [podUid, folder] of waiting) {
       const opened = folder.watch && hasFired(folder.watch);
       if (opened === false) continue;
-      if (opened && ++folder.visits === VISITS) waiting.delete(podUid);
-      // One pass opens the folder several times, so the next watch is set a poll later.
-      else if (opened) folder.watch = undefined;
-      else
+      if (opened && folder.visitedAt !== undefined) waiting.delete(podUid);
+      else if (opened) waiting.set(podUid, { visitedAt: performance.now() });
+      else if (performance.now() - (folder.visitedAt ?? -Infinity) >= VISITS_APART_MS)
         folder.watch = await read('watchOpens', `${podFolder(root, podUid)}/volumes/kubernetes.io~csi`).catch(
           () => undefined,
         );

@@ -50,6 +50,16 @@ onLinux('refuses when its metadata is being opened', async () => {
   expect(await run({ survey: watchedMetadata({ isOpened: true }) })).toEqual(refusal('still tracks'));
 });
 
+onLinux.each([
+  [[true, false], REMOVAL],
+  [[true, true, false], REMOVAL],
+  [[true, true, true, false], []],
+])("does not take a stray opening for the kubelet's: %j", async (openings, changes) => {
+  const next = () => watchedMetadata({ isOpened: openings.shift() });
+  const surveyKubeletTree = () => ({ removable: 4, kept: [], filled: [], ...next() });
+  expect((await run({ reads: { surveyKubeletTree } })).changes).toEqual(changes);
+});
+
 onLinux.each([7, undefined])('refuses when a kubelet has started since the batch saw PID %s', async (pid) => {
   const world = { survey: watchedMetadata(), reads: kubeletAt(8), parts: { kubelet: { pid } } };
   expect(await run(world)).toEqual(refusal('has just started'));
