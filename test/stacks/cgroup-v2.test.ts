@@ -60,7 +60,7 @@ describeLab('cgroup v2 with the systemd driver', VM_LAB, (lab) => {
       'healthy-cache',
       'healthy-nested',
       '-o',
-      'jsonpath={..uid} {..containerID} {..restartCount} {..phase}',
+      'jsonpath={.items[*].metadata.uid} {..containerID} {..restartCount} {..phase}',
     );
   const resumeKubelet = () => vm.sh('systemctl kill -s CONT kubelet').then(() => condition('Ready'));
   let healthy;
