@@ -179,14 +179,21 @@ describeLab('cgroup v2 with the systemd driver', VM_LAB, (lab) => {
     await condition('PIDPressure');
     await condition('MemoryPressure');
     const { findings } = (await vm.report('scan', '--rule', 'node-pressure')).report;
-    const [memory, pids] = ['memory', 'PIDs'].map((noun) =>
-      JSON.stringify(findings.find(({ summary }) => summary.includes(noun))),
-    );
+    const [memory, pids] = ['memory', 'PIDs'].map((noun) => findings.find(({ summary }) => summary.includes(noun)));
     expect(findings).toMatchObject([{ severity: 'critical' }, { severity: 'critical' }]);
-    expect(pids).toMatch(/default\/forker \(35\d/);
-    expect(memory).toMatch(/default\/hog \(100\d[.\d]* MiB\)/);
+    // The wording differs where this slow node does not finish its count of the holders in time.
+    const naming = (pod) => [
+      expect.stringMatching(/^the largest share is/),
+      expect.stringMatching(`^[^/]*default/${pod}`),
+    ];
+    expect([pids.cause, pids.evidence[0]]).toEqual(naming('forker'));
+    expect([memory.cause, memory.evidence[0]]).toEqual(naming('hog'));
     // Its pipes are the kernel's memory, which memory.available leaves out: evicting it would not give that back.
-    const credited = Number(/default\/forker \(([\d.]+) MiB\)/.exec(memory)[1]) * MiB;
+    const uid = await field('pod/forker', '.metadata.uid');
+    const { pods } = JSON.parse(stdoutOf('usage', await vm.script('test/e2e/usage.script.ts', '0:0')));
+    const credit = (wanted) => pods.find(({ podUid, resource }) => podUid === uid && resource === wanted).amount;
+    const credited = credit('memoryBytes');
+    expect(credit('pids')).toBeGreaterThan(350);
     expect(Number(await vm.sh(`cat ${forker}/memory.current`)) - credited).toBeGreaterThan(30 * MiB);
   });
 

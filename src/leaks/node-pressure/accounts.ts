@@ -56,15 +56,17 @@ function isTelling({ unaccounted }: Account, { holder, isGrowing }: { holder: Ho
   return isGrowing || holder.amount >= unaccounted;
 }
 
-/** Undefined where the holders were not counted. */
+/** Undefined where the holders were not counted, or the count was cut short too soon and `isKnownOtherwise`. */
 export function explainShortage(
   { signal }: Reading,
   accounts: Account[],
+  isKnownOtherwise: boolean,
 ): Pick<Leak, 'cause' | 'evidence'> | undefined {
   const account = accountFor(signal, accounts);
   const top = account && topHolderOf(account);
   if (!account || !top) return undefined;
   const { holders, unaccounted, partial, resource } = account;
+  if (partial && isKnownOtherwise && !isTelling(account, top)) return undefined;
   const name = nameHolder(top.holder);
   const known = top.isGrowing ? `the fastest growing share is that of ${name}` : `the largest share is that of ${name}`;
   const unknown = `not known, since more is unaccounted for than any holder has${partial ? `; bilge why ${resource} counts it all` : ''}`;

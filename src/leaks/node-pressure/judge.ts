@@ -83,8 +83,7 @@ export function pressureLeaks(
   return [...groups.values()].flatMap(([worst]) => {
     if (!worst) return [];
     const isUsual = covered.some(({ reading, wanted }) => reading === worst.reading && wanted >= worst.wanted);
-    const leak = leakOf(parts, worst, isUsual ? [] : ['--target', formatTarget(worst.target)]);
-    return { ...leak, ...explainShortage(worst.reading, accounts) };
+    return leakOf(parts, worst, accounts, isUsual ? [] : ['--target', formatTarget(worst.target)]);
   });
 }
 
@@ -100,7 +99,7 @@ function shortagesOf({ signals }: PressureEvidence, targets: Target[]): Shortage
     .sort((a, b) => b.wanted - a.wanted);
 }
 
-function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, flags: string[]): Leak {
+function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, accounts: Account[], flags: string[]): Leak {
   const { signal, available, capacity } = reading;
   const { noun, prevention } = signal === 'allocatableMemory.available' ? PODS_MEMORY : WORDING[resourceOf(signal)];
   const format = (amount: number): string => formatAmount(signal, amount);
@@ -112,6 +111,7 @@ function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, flags: s
   const shares = sharesOf(parts, reading);
   const logs = logsOf(parts, reading);
   const rest = capacity - available - shares.reduce((sum, { amount }) => sum + amount, 0);
+  const top = shares.find(({ amount }) => amount >= rest);
   // A leak is a cause only if it is a good part of what is missing. Zombies' own rule judges that for PIDs.
   const isLeaking =
     signal === 'pid.available' || shares.some(({ isLeak, amount }) => isLeak && amount >= (wanted - available) / 4);
@@ -121,7 +121,7 @@ function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, flags: s
     node,
     subject: { kind: 'Signal', name: twins[0] ?? signal },
     summary: `The node is short of ${noun}${place}: ${format(available)} of ${format(capacity)} free (${percent}%), where ${format(wanted)} is wanted.`,
-    cause: causeOf(shares, rest, parts.usage !== undefined),
+    cause: top ? `the largest share is in ${top.label}` : causeOutside(shares, parts.usage !== undefined),
     evidence: [
       ...shares.map(
         ({ label, amount, isPartial, largest }) =>
@@ -130,6 +130,7 @@ function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, flags: s
       ...(logs > 0 ? [`${format(logs)} of what pods hold is their logs`] : []),
       ...(rest > 0 ? [`${format(rest)} not accounted for`] : []),
     ],
+    ...explainShortage(reading, accounts, top !== undefined),
     // What holds the resource is in use, or is another rule's finding.
     held: {},
     outlook: outlookOf(parts, reading, point),
@@ -142,9 +143,7 @@ function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, flags: s
   };
 }
 
-function causeOf(shares: Share[], rest: number, arePodsMeasured: boolean): string {
-  const [first] = shares;
-  if (first && first.amount >= rest) return `the largest share is in ${first.label}`;
+function causeOutside(shares: Share[], arePodsMeasured: boolean): string {
   return arePodsMeasured && !shares.some(({ isPartial }) => isPartial)
     ? 'the largest share is outside the pods, images, logs and leaks that bilge measures'
     : 'not known, since not all that pods hold could be measured';

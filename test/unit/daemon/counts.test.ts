@@ -113,6 +113,14 @@ it('blames nobody where a count missed more than it found', () => {
   expect(report.limits.map(({ topHolder }) => topHolder)).toEqual([undefined, undefined]);
 });
 
+it("names the pods by their own figures where a starved node's count was cut short", () => {
+  const counts = [{ latest: { at: NOW, ledger: ledger([ofPath('/var/log', 'folder', GiB)], { isPartial: true }) } }];
+  const [{ filesystem, capacity, available }] = fullNode().signals;
+  const pods = [{ podUid: 'forker', resource: 'diskBytes', filesystem, amount: (capacity - available) * 0.6 }];
+  const [{ cause, evidence }] = assessParts(nodePressure, fullNode({ usage: { pods, counts } })).findings;
+  expect([cause, evidence[0]]).toEqual(['the largest share is in 1 pod', expect.stringContaining('forker')]);
+});
+
 it('keeps a few holders in the report object, whose books still balance', () => {
   const many = Array.from({ length: 500 }, (_, index) => ofPath(`/var/${index}`, 'folder', 2 ** 20));
   const [{ holders, used, unaccounted }] = published(ledger(many)).report.accounts;
