@@ -107,6 +107,9 @@ describeLab('CSI volumes across restarts of the kubelet', (lab) => {
 
     await scene.fail({ 'unpublish-hangs.unpublish': '', 'unstage-lies.unstage': '', 'same-disk.unpublish': '' });
     await lab.sh('systemctl stop holder; umount /run/rescue');
+    // The kubelet believed the lie, and leaves that pod's vol_data.json for good.
+    await scene.untilRuntimeForgets('same-disk');
+    await scene.bilge('reclaim', '--yes');
     await scene.untilReleased('subpath-busy', 'unpublish-hangs', 'unstage-lies', 'bound-elsewhere', 'same-disk');
   });
 
