@@ -111,7 +111,7 @@ function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, accounts
   const shares = sharesOf(parts, reading);
   const logs = logsOf(parts, reading);
   const rest = capacity - available - shares.reduce((sum, { amount }) => sum + amount, 0);
-  const top = shares.find(({ amount }) => amount >= rest);
+  const top = surelyLargest(shares, rest);
   // A leak is a cause only if it is a good part of what is missing. Zombies' own rule judges that for PIDs.
   const isLeaking =
     signal === 'pid.available' || shares.some(({ isLeak, amount }) => isLeak && amount >= (wanted - available) / 4);
@@ -141,6 +141,12 @@ function leakOf(parts: PressureEvidence, { reading, wanted }: Shortage, accounts
     },
     prevention,
   };
+}
+
+/** What is not accounted for may all belong to a share that was measured only in part. */
+function surelyLargest([first, ...others]: Share[], rest: number): Share | undefined {
+  const rival = rest + (others.find(({ isPartial }) => isPartial)?.amount ?? 0);
+  return first && first.amount >= rival ? first : undefined;
 }
 
 function causeOutside(shares: Share[], arePodsMeasured: boolean): string {

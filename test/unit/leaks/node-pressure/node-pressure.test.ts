@@ -35,6 +35,15 @@ it("counts the node's own pod slots before any leak, unless some pods were not s
   expect([limits({}), limits({ podSlots: 110, onlyNamespace: 'default' })]).toEqual([[], []]);
 });
 
+it.each([
+  [false, 'the largest share is in 1 unused image'],
+  [true, 'not known, since not all that pods hold could be measured'],
+])('blames images only if the pods cannot hold more (measured in part: %s)', (isPartial, cause) => {
+  const images = [{ id: 'sha256:1', names: ['localhost/old:1'], diskBytes: 40 * GiB }];
+  const pods = [{ podUid: UID, resource: 'diskBytes', filesystem: '8:1', amount: 30 * GiB, isPartial }];
+  expect(scan(disk(0, 50), { images, usage: { pods } }).findings).toMatchObject([{ cause }]);
+});
+
 describe('is not pressure', () => {
   it.each([
     ['a healthy node', [...disk(50, 50), ...memory(GiB)], {}],
