@@ -255,10 +255,14 @@ describeLab('orphaned pod folders and staging mounts', (lab) => {
 
     // Another run's reading is not the kubelet's clean-up, nor a sign that the kubelet tracks the volume.
     const volumes = `${tracked}/volumes/kubernetes.io~csi`;
-    await onceWatched(volumes, `timeout 2 sh -c 'while ls ${volumes}; do sleep 0.1; done'`);
+    await onceWatched(
+      volumes,
+      `ls ${volumes}; sleep 7; timeout 2 sh -c 'while ls ${volumes}; do sleep 0.1; done'; touch /run/opened`,
+    );
     expect((await lab.report('scan', '--rule', 'orphaned-pod-dir', ...ANY_AGE)).report.findings).toMatchObject([
       { remedy: { risk: 'manual' } },
     ]);
+    await lab.until('test -e /run/opened');
     await lab.sh('systemctl stop kubelet');
     await onceWatched(`${volumes}/rebuilt/vol_data.json`, `cat ${volumes}/rebuilt/vol_data.json`);
     expect(outcomesOf(await reclaim('orphaned-pod-dir'))).toEqual(['remove-pod-dir done']);

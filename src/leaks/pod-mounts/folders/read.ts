@@ -17,12 +17,12 @@ import { hasMountedVolume, isInRuntime, type FolderContents, type OrphanFolder }
 const WATCH_MS = 1000;
 /**
  * A watch ends with its worker, which another call's missed deadline can kill. And anyone may fire it once, such as
- * the rule for staging mounts, in this run or an agent's. Only the kubelet fires it every time.
+ * another run's rule for staging mounts. Only the kubelet fires it every time.
  */
 const ATTEMPTS = 3;
-/** The kubelet makes a pass every two seconds. Visits that are closer than this could all be another run's attempts. */
-const VISITS_APART_MS = (ATTEMPTS - 0.5) * WATCH_MS;
-const VISITS_DEADLINE_MS = 12_000;
+/** The kubelet makes a pass every two seconds. Another run opens the folder too, but not this steadily for this long. */
+const VISITS = { overMs: 5000, mostApartMs: 4500 };
+const VISITS_DEADLINE_MS = 16_000;
 const POLL_MS = 500;
 
 /** Takes a closer look at the folders of pods that have gone. No other pod's is opened. */
@@ -82,7 +82,9 @@ export async function readFolderContents(
     const surveys = new Map<string, Survey>();
     for (const podUid of podUids.filter((uid) => contents.get(uid)?.tracked !== false))
       surveys.set(podUid, await read('surveyKubeletTree', root, ['pods', podUid], { watchMetadata: true }));
-    if ([...surveys.values()].some(({ metadata }) => metadata.length > 0)) await sleep(watchMs, undefined, { signal });
+    // A short silence does not outweigh an opening.
+    if ([...surveys.values()].some(({ metadata }) => metadata.length > 0))
+      await sleep(attempt === 0 ? watchMs : WATCH_MS, undefined, { signal });
 
     for (const [podUid, { removable, kept, metadata, filled }] of surveys) {
       const opened = metadata.map(({ watch }) => watch && hasFired(watch));
@@ -111,15 +113,21 @@ async function givenUpByKubelet(
   const read = host.reader<PodMountOperations>({ signal });
   if (podUids.length === 0 || (await read('processState', pid))?.isSuspended !== false) return new Set();
 
-  const waiting = new Map<string, { visitedAt?: number; watch?: FilesystemWatch }>(podUids.map((uid) => [uid, {}]));
+  const waiting = new Map<string, { firstAt: number; lastAt: number; watch?: FilesystemWatch }>(
+    podUids.map((uid) => [uid, { firstAt: -Infinity, lastAt: -Infinity }]),
+  );
   for (const end = performance.now() + VISITS_DEADLINE_MS; waiting.size > 0 && performance.now() < end;) {
     await sleep(POLL_MS, undefined, { signal });
     for (const [podUid, folder] of waiting) {
       const opened = folder.watch && hasFired(folder.watch);
       if (opened === false) continue;
-      if (opened && folder.visitedAt !== undefined) waiting.delete(podUid);
-      else if (opened) waiting.set(podUid, { visitedAt: performance.now() });
-      else if (performance.now() - (folder.visitedAt ?? -Infinity) >= VISITS_APART_MS)
+      if (opened) {
+        const lastAt = performance.now();
+        const firstAt = lastAt - folder.lastAt > VISITS.mostApartMs ? lastAt : folder.firstAt;
+        if (lastAt - firstAt >= VISITS.overMs) waiting.delete(podUid);
+        // One pass opens the folder several times, so the next watch is set a poll later.
+        else waiting.set(podUid, { firstAt, lastAt });
+      } else
         folder.watch = await read('watchOpens', `${podFolder(root, podUid)}/volumes/kubernetes.io~csi`).catch(
           () => undefined,
         );
