@@ -1,5 +1,5 @@
 import { closeSync, openSync, writeFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { prepareRemovePodDir } from '../../../../src/leaks/pod-mounts/folders/remove-pod-dir.action.ts';
 import { watchOpens } from '../../../../src/platform/linux/inotify.ts';
 import { attempt, manifestOf } from '../../../builders/host.ts';
@@ -58,6 +58,17 @@ onLinux.each([
   const next = () => watchedMetadata({ isOpened: openings.shift() });
   const surveyKubeletTree = () => ({ removable: 4, kept: [], filled: [], ...next() });
   expect((await run({ reads: { surveyKubeletTree } })).changes).toEqual(changes);
+});
+
+onLinux('after one opening, waits for a kubelet that is slow to open it again', async () => {
+  let surveys = 0;
+  function surveyKubeletTree() {
+    const { metadata } = watchedMetadata({ isOpened: surveys === 0 });
+    const timer = surveys++ > 0 && setTimeout(() => closeSync(openSync(metadata[0].path, 'r')), 600);
+    onTestFinished(() => clearTimeout(timer));
+    return { removable: 4, kept: [], filled: [], metadata };
+  }
+  expect(await run({ reads: { surveyKubeletTree } })).toEqual(refusal('still tracks'));
 });
 
 onLinux.each([7, undefined])('refuses when a kubelet has started since the batch saw PID %s', async (pid) => {
