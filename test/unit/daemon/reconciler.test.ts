@@ -1,10 +1,11 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { Metrics } from '../../../src/daemon/metrics.ts';
 import { Reconciler } from '../../../src/daemon/reconciler.ts';
 import { unseen } from '../../../src/daemon/unread.ts';
 import { EventWriter } from '../../../src/daemon/write-events.ts';
 import { EMPTY_HISTORY } from '../../../src/engine/forecast/history.ts';
 import { MemoryCluster } from '../../builders/cluster.ts';
+import { holdTime } from '../hold-time.ts';
 import { finding, quietLog, reading, reportOf } from './readings.ts';
 
 const NODE = { apiVersion: 'v1', kind: 'Node', name: 'node-1' };
@@ -131,8 +132,7 @@ test.each([
   ['throws', (round, faults) => ((faults.error = new Error('the worker died')), round({}))],
   ['hangs', () => vi.advanceTimersByTime(301_000)],
 ])('after a reading that %s, the metrics show no zero and no figure as current', async (_, fail) => {
-  vi.useFakeTimers({ toFake: ['performance'] });
-  onTestFinished(() => void vi.useRealTimers());
+  holdTime('performance');
   const faults = {};
   const { round, metrics } = reconcilerOf({}, undefined, faults);
   await round({ findings: [finding('1')], limits: [{ name: 'pids', used: 1, limit: 10 }] });

@@ -1,9 +1,10 @@
 import { existsSync, readFileSync, unlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import type { KubeApi } from '../../../src/platform/kube/api.ts';
+import { holdTime } from '../hold-time.ts';
 import { connected, folderWith, json, kubeconfig, standIn, status, TOKEN, type Answer } from './stand-in.ts';
 
 const apiVersion = 'client.authentication.k8s.io/v1';
@@ -117,8 +118,7 @@ describe('an exec plugin', () => {
 });
 
 test('a tokenFile that is empty or gone gives way to the last token that was read, or else to `token`', async () => {
-  vi.useFakeTimers({ toFake: ['Date'] });
-  onTestFinished(() => void vi.useRealTimers());
+  holdTime('Date');
   const config = kubeconfig({ server: (await standIn(echo)).url }, { token: 'inline', tokenFile: 'token' });
   const folder = folderWith({ config, token: '\n' });
   const api = await connected({ kubeconfig: join(folder, 'config'), env: {} });

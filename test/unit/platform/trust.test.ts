@@ -6,6 +6,7 @@ import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { holdTime } from '../hold-time.ts';
 import { certificateFor } from './certificate.ts';
 import { connected, folderWith, json, kubeconfig } from './stand-in.ts';
 
@@ -77,8 +78,7 @@ describe.skipIf(!hasIPv6)('a server at an IPv6 address', () => {
 });
 
 test('a rotated authority is trusted within a minute, and a damaged file does not undo it', async () => {
-  vi.useFakeTimers({ toFake: ['Date'] });
-  onTestFinished(() => void vi.useRealTimers());
+  holdTime('Date');
   const [first, second] = [await certificateFor('127.0.0.1'), await certificateFor('127.0.0.1')];
   const server = serverWith(first);
   const host = `127.0.0.1:${await listening(server, '127.0.0.1')}`;

@@ -14,6 +14,7 @@ import { readFiles } from '../../../src/lint/input/files.ts';
 import { visitFiles } from '../../../src/platform/archives/unpack.ts';
 import { createProgress } from '../../../src/report/progress.ts';
 import { MemoryCluster } from '../../builders/cluster.ts';
+import { holdTime } from '../hold-time.ts';
 
 function screen(isTTY: boolean) {
   const stream = Object.assign(new PassThrough(), { isTTY, cursorTo() {}, moveCursor() {}, clearLine() {} });
@@ -62,8 +63,7 @@ test('progress leaves signals alone and the cursor shown, and stays stopped', ()
 describe('the line', () => {
   /** What `--node` relays is what a terminal shows. */
   function watched(quietMs?: number) {
-    vi.useFakeTimers({ toFake: ['performance', 'setInterval', 'clearInterval'] });
-    onTestFinished(() => void vi.useRealTimers());
+    holdTime('performance', 'setInterval', 'clearInterval');
     const lines: string[] = [];
     const { stream, drain } = screen(false);
     const { update, stop } = createProgress(stream, {}, { relay: (line) => lines.push(line), quietMs });
